@@ -1,0 +1,66 @@
+// Package githost serves a Git repository to tests on the loopback interface, read-only and behind real
+// authentication. It needs the git program.
+package githost
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// Remote is a served repository. It stops when the test ends.
+type Remote struct {
+	// URL holds no credentials.
+	URL string
+	// Env has the NAME=value settings that a worker needs to read it.
+	Env []string
+	// Token is the secret in Env that must never show: the password for HTTPS, the key's passphrase for SSH.
+	Token string
+}
+
+// Getenv looks a name up in Env.
+func (r Remote) Getenv(name string) string {
+	for _, setting := range r.Env {
+		if value, found := strings.CutPrefix(setting, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
+// served is the one path at which a repository is offered.
+const served = "/repo.git"
+
+func serverEnv() []string {
+	return []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull}
+}
+
+func gitProgram(t testing.TB) string {
+	t.Helper()
+	path, err := exec.LookPath("git")
+	check(t, err)
+	return path
+}
+
+func absolute(t testing.TB, dir string) string {
+	t.Helper()
+	dir, err := filepath.Abs(dir)
+	check(t, err)
+	return dir
+}
+
+func writeFile(t testing.TB, name string, content []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	check(t, os.WriteFile(path, content, 0o600))
+	return path
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("githost: %v", err)
+	}
+}

@@ -1,4 +1,5 @@
 # The programs that `make demo`, `make test` and `make lint` install when the ones on PATH do not fit.
+# scripts/tools.sh reads the pins: keep each on one line, as name=version.
 name: pinion
 channels:
   - conda-forge
@@ -7,3 +8,8 @@ dependencies:
   - temporalio-cli=1.7.0
   - golangci-lint=2.12.2
   - terraform-provider-local=2.9.0
+  - vault=2.0.1
+  - ansible-core=2.20
+  - openssh=10.5p1
+  - postgresql=18
+  - seaweedfs=4.18

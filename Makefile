@@ -1,0 +1,26 @@
+# Each target installs the programs that it lacks; see scripts/tools.sh.
+with := scripts/tools.sh run
+
+.PHONY: build demo test crash model lint
+# The targets share .tools.
+.NOTPARALLEL:
+
+build:
+	go build -o bin/ ./cmd/starter ./cmd/worker
+
+demo: build
+	$(with) demo bash scripts/demo.sh
+
+# Go's test cache cannot see the programs that tests build and start, hence -count=1.
+test:
+	$(with) test go test ./... -count=1 -timeout 45m
+
+crash:
+	PINION_CRASH=full $(with) test go test ./e2e -run TestCrashMatrix -v -count=1 -timeout 3h
+
+model:
+	PINION_HISTORIES=100000 $(with) test go test ./internal/delivery -run TestModel -v -count=1 -timeout 3h
+
+lint:
+	go vet ./...
+	$(with) lint golangci-lint run ./...

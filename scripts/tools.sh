@@ -1,0 +1,156 @@
+#!/usr/bin/env bash
+# Provides the programs that the demo, the tests and the linter need. A program on PATH is used if its major and
+# minor version are those pinned in environment.yml; any other is installed from conda-forge into .tools.
+# This has to run on the bash 3.2 of macOS.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+pins=$root/environment.yml
+tools=$root/.tools
+# A copy of the pins that .tools was installed from.
+installed_pins=$tools/environment.yml
+micromamba_release=2.9.0-0
+
+usage() {
+  echo "usage: scripts/tools.sh install <demo|test|lint>" >&2
+  echo "       scripts/tools.sh run <demo|test|lint> COMMAND..." >&2
+  exit 64
+}
+
+say() { echo "tools: $*" >&2; }
+
+fail() {
+  say "$@"
+  exit 1
+}
+
+packages_for() {
+  case $1 in
+    demo) echo opentofu temporalio-cli ;;
+    test) echo opentofu temporalio-cli terraform-provider-local vault ansible-core openssh postgresql seaweedfs ;;
+    lint) echo golangci-lint ;;
+    *) usage ;;
+  esac
+}
+
+pinned_version() { sed -n "s/^ *- *$1=\([^ #]*\).*/\1/p" "$pins"; }
+
+# program_version PACKAGE PROGRAM ARGUMENT
+program_version() {
+  local path record
+  path=$(command -v "$2") || return 0
+  # Some of conda-forge's builds call themselves "devel", so the package's record comes first.
+  for record in "${path%/*}/../conda-meta/$1"-[0-9]*.json; do
+    if [ -f "$record" ]; then
+      record=${record##*/"$1"-}
+      echo "${record%%-*}"
+      return
+    fi
+  done
+  { "$path" "$3" </dev/null 2>&1 || true; } | { grep -Eo '[0-9]+\.[0-9]+' || true; } | sed -n 1p
+}
+
+# The provider is not on PATH but beside it, where the tests look for it too.
+provider_version() {
+  local bin folder IFS=:
+  for bin in $PATH; do
+    for folder in "$bin"/../plugins/*/hashicorp/local/*; do
+      if [ -d "$folder" ]; then
+        echo "${folder##*/}"
+        return
+      fi
+    done
+  done
+}
+
+found_version() {
+  case $1 in
+    opentofu) program_version "$1" tofu version ;;
+    temporalio-cli) program_version "$1" temporal --version ;;
+    golangci-lint) program_version "$1" golangci-lint version ;;
+    terraform-provider-local) provider_version ;;
+    vault) program_version "$1" vault version ;;
+    ansible-core) program_version "$1" ansible-playbook --version ;;
+    openssh) if command -v ssh >/dev/null; then program_version "$1" sshd -V; fi ;;
+    postgresql) program_version "$1" postgres --version ;;
+    seaweedfs) program_version "$1" weed version ;;
+  esac
+}
+
+fits() {
+  local series
+  series=$(pinned_version "$1" | sed -E 's/^([0-9]+(\.[0-9]+)?).*/\1/')
+  [ -n "$series" ] || fail "environment.yml pins no version of $1: add the line '  - $1=VERSION'"
+  case $(found_version "$1") in
+    "$series" | "$series"[!0-9]*) return 0 ;;
+    *) return 1 ;;
+  esac
+}
+
+fetch_micromamba() {
+  local to=$1 platform url
+  case $(uname -sm) in
+    "Linux x86_64") platform=linux-64 ;;
+    "Linux aarch64") platform=linux-aarch64 ;;
+    "Darwin x86_64") platform=osx-64 ;;
+    "Darwin arm64") platform=osx-arm64 ;;
+    *) fail "there is no micromamba for $(uname -sm): put the programs of environment.yml on PATH yourself" ;;
+  esac
+  url=https://github.com/mamba-org/micromamba-releases/releases/download/$micromamba_release/micromamba-$platform
+  say "found no micromamba, mamba or conda; fetching $url"
+  mkdir -p "${to%/*}"
+  curl --fail --silent --show-error --location --proto '=https' --retry 2 --output "$to.part" "$url" ||
+    fail "could not fetch micromamba: install micromamba, mamba or conda, and try again"
+  chmod +x "$to.part"
+  mv "$to.part" "$to"
+}
+
+install_pins() {
+  local installer
+  say "installing $* into .tools"
+  # With this file the folder is an environment, so that the first install and later ones are one command.
+  mkdir -p "$tools/conda-meta"
+  touch "$tools/conda-meta/history"
+  cp "$pins" "$installed_pins"
+  installer=$(command -v micromamba || command -v mamba || command -v conda || echo "${MAMBA_EXE:-${CONDA_EXE:-}}")
+  if [ ! -x "$installer" ]; then
+    installer=$tools/micromamba/micromamba
+    [ -x "$installer" ] || fetch_micromamba "$installer"
+    # Its package cache stays in .tools as well.
+    local -x MAMBA_ROOT_PREFIX=$tools/micromamba
+  fi
+  "$installer" install --yes --quiet --prefix "$tools" --override-channels --channel conda-forge "$@" </dev/null >&2 ||
+    fail "the installation failed for the reason above: mend that, or put these programs on PATH, and try again"
+}
+
+provide() {
+  local package missing=() specs=()
+  if [ -d "$tools" ] && ! cmp -s "$pins" "$installed_pins"; then
+    say "environment.yml has changed; starting .tools afresh"
+    rm -rf "$tools"
+  fi
+  for package in "$@"; do
+    if ! fits "$package"; then
+      missing+=("$package")
+      specs+=("$package=$(pinned_version "$package")")
+    fi
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  install_pins "${specs[@]}"
+  hash -r
+  for package in "${missing[@]}"; do
+    fits "$package" || fail "$package is still missing after its installation: delete .tools and try again"
+  done
+}
+
+case ${1:-} in
+  install) [ $# -eq 2 ] || usage ;;
+  run) [ $# -ge 3 ] || usage ;;
+  *) usage ;;
+esac
+packages=$(packages_for "$2")
+export PATH=$tools/bin:$PATH
+# shellcheck disable=SC2086 # one word a package
+provide $packages
+shift 2
+[ $# -eq 0 ] || exec "$@"

@@ -66,17 +66,3 @@ func nobody(t testing.TB) *syscall.Credential {
 	check(t, errors.Join(uidErr, gidErr))
 	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 }
-
-// relocatePostgres copies an installation out of a folder that nobody cannot enter, such as root's home, and
-// returns the server's new path. PostgreSQL finds its libraries and data relative to itself.
-func relocatePostgres(t testing.TB, path, to string) string {
-	t.Helper()
-	prefix := filepath.Dir(filepath.Dir(path))
-	for _, pattern := range []string{
-		"bin/postgres", "bin/initdb", "lib/*.so*", "lib/*.dylib", "lib/postgresql",
-		"share/*.*", "share/postgresql", "share/extension", "share/timezone*", "share/tsearch_data",
-	} {
-		check(t, copyMatches(prefix, pattern, to))
-	}
-	return filepath.Join(to, "bin", "postgres")
-}

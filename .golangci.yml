@@ -78,7 +78,7 @@ linters:
       rules:
         rules-do-no-io:
           files:
-            - &rules "${base-path}/internal/{change,digest,events,fingerprint,grant,job,mask,playscan,problem,record,registry,result,rootscan,secret,selection,state,target,tree,yamlfile}/**"
+            - &rules "${base-path}/internal/{change,digest,events,fingerprint,gate,grant,job,mask,playscan,problem,record,registry,result,rootscan,secret,selection,state,target,tree,yamlfile}/**"
             - "!$test"
           deny:
             - {pkg: os$, desc: &pure "rules are pure functions: leave input and output to an adapter"}
@@ -105,6 +105,7 @@ linters:
             - pinion/internal/digest$
             - pinion/internal/events$
             - pinion/internal/fingerprint$
+            - pinion/internal/gate$
             - pinion/internal/grant$
             - pinion/internal/job$
             - pinion/internal/mask$

@@ -1,0 +1,93 @@
+package change
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+
+	tfjson "github.com/hashicorp/terraform-json"
+
+	"pinion/internal/mask"
+)
+
+func harvestPlan(raw *tfjson.Plan, secrets *mask.Set) {
+	for _, rc := range slices.Concat(raw.ResourceChanges, raw.ResourceDrift) {
+		if rc != nil && rc.Change != nil {
+			harvest(sidesOf(rc.Change), secrets)
+		}
+	}
+	for _, c := range raw.OutputChanges {
+		if c != nil {
+			harvest(sidesOf(c), secrets)
+		}
+	}
+	if raw.Config == nil || raw.Config.RootModule == nil {
+		return
+	}
+	for name, declared := range raw.Config.RootModule.Variables {
+		if given := raw.Variables[name]; declared != nil && declared.Sensitive && given != nil {
+			secrets.Add(leaves(given.Value)...)
+		}
+	}
+}
+
+func harvest(s sides, secrets *mask.Set) {
+	if s.sensitive() {
+		secrets.Add(leaves([]value{s.before, s.after})...)
+		return
+	}
+	keys, _ := sides{before: s.beforeSensitive, after: s.afterSensitive}.keys()
+	for _, key := range keys {
+		harvest(s.at(key), secrets)
+	}
+}
+
+func leaves(v value) []string {
+	switch v := v.(type) {
+	case string:
+		return []string{v}
+	case json.Number:
+		return []string{v.String()}
+	}
+	var found []string
+	keys, _ := sides{before: v}.keys()
+	for _, key := range keys {
+		found = append(found, leaves(child(v, key))...)
+	}
+	return found
+}
+
+func holdsSecret(v value, secrets *mask.Set) bool {
+	return slices.ContainsFunc(leaves(v), secrets.Holds)
+}
+
+// Leaves lists the strings and numbers inside a JSON value, which is how a sensitive one is masked.
+func Leaves(raw json.RawMessage) []string {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	var v value
+	if decoder.Decode(&v) != nil {
+		return nil
+	}
+	return leaves(v)
+}
+
+// Forecast is what a plan says an output will be.
+type Forecast struct {
+	Changed bool `json:"changed,omitempty"`
+	// Value is absent while it is not known, and for a sensitive output.
+	Value json.RawMessage `json:"value,omitempty"`
+}
+
+// Forecasts lists the outputs that would exist after the plan. Call Classify first, so that secrets is complete.
+func Forecasts(raw *tfjson.Plan, secrets *mask.Set) map[string]Forecast {
+	forecasts := map[string]Forecast{}
+	for name, c := range raw.OutputChanges {
+		f := Forecast{Changed: !c.Actions.NoOp()}
+		if s := sidesOf(c); !marked(s.unknown) && !marked(s.afterSensitive) && !holdsSecret(s.after, secrets) {
+			f.Value = encode(s.after)
+		}
+		forecasts[name] = f
+	}
+	return forecasts
+}

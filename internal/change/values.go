@@ -1,0 +1,150 @@
+package change
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	tfjson "github.com/hashicorp/terraform-json"
+
+	"pinion/internal/mask"
+	"pinion/internal/problem"
+)
+
+// value is decoded JSON, as terraform-json hands it over.
+type value = any
+
+const (
+	unknownValue = "(known after apply)"
+	// maxValue keeps one huge attribute from crowding out the rest of a plan.
+	maxValue = 64 << 10
+)
+
+var bareKey = regexp.MustCompile(`^[\pL_][\pL\pN_-]*$`)
+
+// sides is one place in an object, with the three masks that OpenTofu lays over it.
+type sides struct{ before, after, beforeSensitive, afterSensitive, unknown value }
+
+func sidesOf(c *tfjson.Change) sides {
+	return sides{c.Before, c.After, c.BeforeSensitive, c.AfterSensitive, c.AfterUnknown}
+}
+
+// sensitive covers both sides if either is marked: an unmarked old value is most likely the old secret.
+func (s sides) sensitive() bool { return s.beforeSensitive == true || s.afterSensitive == true }
+
+func (s sides) at(key string) sides {
+	return sides{child(s.before, key), child(s.after, key), child(s.beforeSensitive, key), child(s.afterSensitive, key), child(s.unknown, key)}
+}
+
+// keys lists the map keys and list indexes found on any side.
+func (s sides) keys() (keys []string, list bool) {
+	names, length := map[string]bool{}, 0
+	for _, v := range []value{s.before, s.after, s.unknown} {
+		switch v := v.(type) {
+		case map[string]value:
+			for name := range v {
+				names[name] = true
+			}
+		case []value:
+			length = max(length, len(v))
+		}
+	}
+	for i := range length {
+		keys = append(keys, strconv.Itoa(i))
+	}
+	return append(keys, slices.Sorted(maps.Keys(names))...), length > 0
+}
+
+func child(v value, key string) value {
+	switch v := v.(type) {
+	case map[string]value:
+		return v[key]
+	case []value:
+		if i, err := strconv.Atoi(key); err == nil && i >= 0 && i < len(v) {
+			return v[i]
+		}
+	}
+	return nil
+}
+
+// differences lists the innermost values that change.
+func differences(c *tfjson.Change, secrets *mask.Set) []Attribute {
+	var found []Attribute
+	var walk func(path string, trail []string, s sides)
+	walk = func(path string, trail []string, s sides) {
+		keys, list := s.keys()
+		alike := s.before == nil || s.after == nil || reflect.TypeOf(s.before) == reflect.TypeOf(s.after)
+		if len(keys) > 0 && alike && !s.sensitive() && s.unknown != true {
+			for _, key := range keys {
+				walk(path+step(key, list), append(trail, key), s.at(key))
+			}
+		} else if marked(s.unknown) || !reflect.DeepEqual(s.before, s.after) {
+			before, after := s.show(secrets)
+			found = append(found, Attribute{
+				Path: secrets.String(strings.TrimPrefix(path, ".")), Before: before, After: after,
+				ForcesReplacement: forces(c.ReplacePaths, trail),
+			})
+		}
+	}
+	walk("", nil, sidesOf(c))
+	return found
+}
+
+func step(key string, list bool) string {
+	switch {
+	case list:
+		return "[" + key + "]"
+	case bareKey.MatchString(key):
+		return "." + key
+	}
+	return fmt.Sprintf("[%q]", key)
+}
+
+func forces(replacePaths []value, trail []string) bool {
+	return slices.ContainsFunc(replacePaths, func(p value) bool {
+		steps, _ := p.([]value)
+		for i := range min(len(steps), len(trail)) {
+			if fmt.Sprint(steps[i]) != trail[i] {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// marked reports whether a mask is true anywhere.
+func marked(m value) bool {
+	keys, _ := sides{unknown: m}.keys()
+	return m == true || slices.ContainsFunc(keys, func(key string) bool { return marked(child(m, key)) })
+}
+
+func (s sides) show(secrets *mask.Set) (before, after string) {
+	hidden := marked(s.beforeSensitive) || marked(s.afterSensitive)
+	text := func(v value) string {
+		switch {
+		case v == nil:
+			return ""
+		case hidden || holdsSecret(v, secrets):
+			return mask.Placeholder
+		}
+		return problem.Clip(string(encode(v)), maxValue)
+	}
+	if marked(s.unknown) {
+		return text(s.before), unknownValue
+	}
+	return text(s.before), text(s.after)
+}
+
+func encode(v value) json.RawMessage {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(v) // It was decoded from JSON.
+	return bytes.TrimSpace(text.Bytes())
+}

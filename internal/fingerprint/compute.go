@@ -1,0 +1,162 @@
+package fingerprint
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"pinion/internal/digest"
+	"pinion/internal/grant"
+	"pinion/internal/playscan"
+	"pinion/internal/registry"
+	"pinion/internal/rootscan"
+	"pinion/internal/tree"
+)
+
+// Coverage is a Target's fingerprint, and what was learnt while taking it.
+type Coverage struct {
+	Print
+	// Needs are the paths that the Target is known to read.
+	Needs []string
+	// Unresolved is the place that made the fingerprint cover the whole repository, or "".
+	Unresolved string
+	// Escapes are links among its files that lead out of the repository, and so to content that is not pinned.
+	Escapes []string
+	// Remote means that a playbook may log in to a host.
+	Remote bool
+}
+
+// Taker takes the fingerprints of one commit. It is not safe for concurrent use.
+type Taker struct {
+	tree      tree.Tree
+	links     map[string][]string
+	playbooks map[string]playscan.Reads
+}
+
+// NewTaker shares the work on folders and playbooks that several Targets read.
+func NewTaker(t tree.Tree) *Taker {
+	return &Taker{tree: t, links: map[string][]string{}, playbooks: map[string]playscan.Reads{}}
+}
+
+// Take fingerprints one Target.
+func (k *Taker) Take(t *registry.Target) (Coverage, error) {
+	c := Coverage{
+		Print:      Print{Declaration: digest.Of(t), Paths: map[string]tree.Hash{}, Grants: t.Grants},
+		Unresolved: t.Scan.Unresolved,
+	}
+	reads := slices.Concat(t.Scan.Reads, t.VarFiles, k.mentioned(t))
+	for _, p := range t.Playbooks {
+		scan, known := k.playbooks[p.Path]
+		if !known {
+			scan = playscan.Scan(k.tree, p.Path)
+			k.playbooks[p.Path] = scan
+		}
+		reads = append(append(reads, p.Path), scan.Paths...)
+		c.Unresolved, c.Remote = cmp.Or(c.Unresolved, scan.Unresolved), c.Remote || scan.Remote
+	}
+	for _, name := range reads {
+		// A program takes ".." after a link from where the link leads; OpenTofu's functions cancel the two.
+		if err := errors.Join(k.cover(&c, name), k.cover(&c, path.Clean(name))); err != nil {
+			return c, err
+		}
+	}
+	c.Needs = slices.Sorted(maps.Keys(c.Paths))
+	if c.Unresolved != "" {
+		return c, k.eachTop(func(name string, e tree.Entry) error { c.Paths[name] = content(e); return nil })
+	}
+	return c, nil
+}
+
+// mentioned lists the paths that the Target's values and checks may point to.
+func (k *Taker) mentioned(t *registry.Target) []string {
+	var paths []string
+	if t.Root != "" {
+		for _, value := range t.Variables {
+			paths = append(paths, rootscan.Mentioned(t.Root, string(value))...)
+		}
+		for _, file := range t.VarFiles {
+			source, _ := tree.ReadFile(k.tree, file) // OpenTofu reports one that it cannot read.
+			paths = append(paths, rootscan.Mentioned(t.Root, string(source))...)
+		}
+	}
+	for _, check := range t.Verify {
+		for _, argument := range check.Command {
+			paths = append(append(paths, argument), strings.Fields(argument)...)
+		}
+	}
+	// A word such as "." or "" in a command is not a reason to cover everything.
+	return slices.DeleteFunc(paths, func(p string) bool { return !strings.Contains(p, "..") && path.Clean(p) == "." })
+}
+
+// cover adds a path, the links on the way to it, and wherever the links inside it lead.
+func (k *Taker) cover(c *Coverage, name string) error {
+	r, err := tree.Resolve(k.tree, name)
+	for _, link := range r.Links {
+		e, err := tree.Lstat(k.tree, link)
+		if err != nil {
+			return err
+		}
+		c.Paths[link] = content(e)
+	}
+	if errors.Is(err, tree.ErrOutside) && len(r.Links) > 0 && !slices.Contains(c.Escapes, r.Links[0]) {
+		c.Escapes = append(c.Escapes, r.Links[0])
+	}
+	switch {
+	case tree.Absent(err):
+		return nil
+	case err != nil:
+		return err
+	case r.Path == ".":
+		return k.eachTop(func(name string, e tree.Entry) error {
+			if e.Kind == tree.Symlink && c.Paths[name] != "" {
+				return nil
+			}
+			return k.cover(c, name)
+		})
+	case c.Paths[r.Path] != "":
+		return nil
+	}
+	c.Paths[r.Path] = content(r.Entry)
+	if r.Kind != tree.Dir {
+		return nil
+	}
+	links, err := k.linksBelow(r.Path)
+	for _, link := range links {
+		if c.Paths[link] == "" {
+			err = errors.Join(err, k.cover(c, link))
+		}
+	}
+	return err
+}
+
+// eachTop visits the whole repository but for its permission files, which count by their grants.
+func (k *Taker) eachTop(visit func(string, tree.Entry) error) error {
+	entries, err := k.tree.List(".")
+	for _, e := range entries {
+		if e.Name != grant.Dir {
+			err = errors.Join(err, visit(e.Name, e))
+		}
+	}
+	return err
+}
+
+func (k *Taker) linksBelow(dir string) ([]string, error) {
+	links, known := k.links[dir]
+	if known {
+		return links, nil
+	}
+	err := tree.Walk(k.tree, dir, func(name string, e tree.Entry) error {
+		if e.Kind == tree.Symlink {
+			links = append(links, name)
+		}
+		return nil
+	})
+	k.links[dir] = links
+	return links, err
+}
+
+func content(e tree.Entry) tree.Hash { return tree.Hash(fmt.Sprintf("%s %s", e.Kind, e.Hash)) }

@@ -1,0 +1,67 @@
+package gate
+
+import (
+	"slices"
+
+	"pinion/internal/problem"
+	"pinion/internal/record"
+	"pinion/internal/result"
+	"pinion/internal/target"
+)
+
+// Follows lists the Targets that must be at rest before this one is worked on: its upstreams or, if it is torn
+// down, its dependents.
+func (c Case) Follows() []target.Name {
+	if c.TearsDown() {
+		return c.Catalog.Dependents(c.Item.Name, c.Records)
+	}
+	return c.Catalog.Upstreams(c.Item.Name)
+}
+
+// Busy is the verdict on a Target whose slot another run holds.
+func Busy(name target.Name, open *record.Attempt) result.Verdict {
+	return result.Pending.Because("%s is held by %s.", name, open.Run)
+}
+
+// Neighbours requires every upstream to be current or, for a teardown, every dependent to be empty. Plan looks
+// ahead: it is stopped only by what Apply could not put right in the same run.
+func (c Case) Neighbours() (_ result.Verdict, blockedBy target.Name) {
+	names := c.Follows()
+	// The farthest upstream that is not current is the likeliest cause.
+	slices.Reverse(names)
+	for _, name := range names {
+		check := c.upstream
+		if c.TearsDown() {
+			check = c.dependent
+		}
+		if v := check(name); v.Stops() {
+			return v, name
+		}
+	}
+	return result.Verdict{}, ""
+}
+
+func (c Case) upstream(name target.Name) result.Verdict {
+	if t, _ := c.Catalog.Target(name); t.Retire {
+		return result.Blocked.Because("Its upstream %s is retired.", name).Then("Remove the dependency, or retire %s too.", c.Item.Name)
+	}
+	why := c.Catalog.Outstanding(name, c.Records, nil)
+	if why == "" && c.Records[name].Open != nil {
+		why = "its last attempt never ended"
+	}
+	if why == "" || c.Run.Operation == result.Plan {
+		return result.Verdict{}
+	}
+	return result.Blocked.Because("Its upstream %s is not current: %s.", name, why).
+		Then("Run this first: %s", Command(result.Apply, c.Run.Scope.ID(name)))
+}
+
+func (c Case) dependent(name target.Name) result.Verdict {
+	t, declared := c.Catalog.Target(name)
+	makesWay := c.Run.Operation == result.Plan && declared && (t.Retire || !slices.Contains(c.Catalog.Upstreams(name), c.Item.Name))
+	if !c.Records[name].Holds() || makesWay {
+		return result.Verdict{}
+	}
+	return result.Blocked.Because("Its dependent %s still holds %s.", name, problem.Some(c.Records[name].Held(), 5)).
+		Then("Take %s down first, or apply it without the dependency.", name)
+}

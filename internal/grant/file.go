@@ -1,0 +1,68 @@
+package grant
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	"pinion/internal/change"
+	"pinion/internal/target"
+	"pinion/internal/yamlfile"
+)
+
+// Dir holds the permission files.
+const Dir = "permissions"
+
+const (
+	identifier = `[\pL\pN\pM_-]+`
+	instance   = `(\[(\d+|"([^"\\]|\\.)*")\])?`
+)
+
+var address = regexp.MustCompile(`^(module\.` + identifier + instance + `\.)*` + identifier + `\.` + identifier + instance + `$`)
+
+// File is one permission file.
+type File struct {
+	Change      ChangeID
+	Target      target.Name
+	Environment target.Environment
+	Grants      []Grant
+}
+
+// ReadFile reads a permission file. Only a repository with a matrix names an environment.
+func ReadFile(doc *yamlfile.Node, hasMatrix bool) File {
+	doc.Only("change", "target", "environment", "reason", "destroy", "replace", "forget")
+	f := File{
+		Change:      ChangeID(doc.Need("change", "2027-01-drop-legacy").Text()),
+		Target:      target.Name(doc.Need("target", "dns").Text()),
+		Environment: target.DefaultEnvironment,
+	}
+	doc.Need("reason", "The record moved to the new zone").Text()
+	if env := doc.Get("environment"); hasMatrix {
+		f.Environment = target.Environment(doc.Need("environment", "prod").Text())
+	} else if env.Given() && env.Text() != string(target.DefaultEnvironment) {
+		env.Fault("This repository has no matrix, and so no environments.", "Remove the key.")
+	}
+	for _, key := range []string{"target", "environment"} {
+		if n := doc.Get(key); n.Is(yamlfile.Scalar) && !target.ValidName(n.Text()) {
+			n.Fault(fmt.Sprintf("%q is not the name of one %s.", n.Text(), key), "There are no wildcards. "+target.NameRule)
+		}
+	}
+	listed := false
+	for _, action := range change.Actions() {
+		for _, item := range doc.Get(string(action)).Items() {
+			listed = true
+			if text := item.Text(); address.MatchString(text) {
+				f.Grants = append(f.Grants, Grant{Change: f.Change, Action: action, Address: change.Address(text)})
+			} else {
+				item.Fault(fmt.Sprintf("%q is not the address of one object.", text),
+					"There are no wildcards: copy each address from the Plan, in single quotes.")
+			}
+		}
+	}
+	if !listed && doc.Is(yamlfile.Map) {
+		doc.Fault("The file permits nothing.", "List addresses under destroy, replace or forget.")
+	}
+	slices.SortFunc(f.Grants, Compare)
+	f.Grants = slices.Compact(f.Grants)
+	return f
+}

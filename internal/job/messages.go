@@ -1,0 +1,97 @@
+package job
+
+import (
+	"time"
+
+	"pinion/internal/change"
+	"pinion/internal/digest"
+	"pinion/internal/result"
+	"pinion/internal/target"
+	"pinion/internal/tree"
+)
+
+// The names of signals, queries and the workflow that answers for the ledger.
+const (
+	ApproveSignal  = "approve"
+	RejectSignal   = "reject"
+	StatusQuery    = "status"
+	LedgerWorkflow = "Ledger"
+	ReadQuery      = "read"
+)
+
+// Decision is the body of the signals approve and reject.
+type Decision struct {
+	Digest digest.Digest `json:"digest"`
+	By     string        `json:"by"`
+}
+
+// SlotStatus is a slot's answer to the query status.
+type SlotStatus struct {
+	result.Target
+	Operation result.Operation `json:"operation"`
+	Run       result.RunID     `json:"run"`
+	// Digest is the one awaited, or "".
+	Digest digest.Digest `json:"digest"`
+}
+
+// Topic is something that the ledger can be asked for.
+type Topic string
+
+// The topics.
+const (
+	// StandingTopic is a list of Standing.
+	StandingTopic Topic = "standing"
+	// RunTopic is a result.Run in full.
+	RunTopic Topic = "run"
+	// DetailTopic is a Detail.
+	DetailTopic Topic = "detail"
+)
+
+// Question asks the ledger for a topic's JSON, from Offset on.
+type Question struct {
+	Topic Topic `json:"topic"`
+	target.Scope
+	Run    result.RunID `json:"run,omitempty"`
+	Target target.Name  `json:"target,omitempty"`
+	Offset int          `json:"offset,omitempty"`
+}
+
+// Page is a piece of an answer. Sum is the same on every page of one answer.
+type Page struct {
+	Data []byte        `json:"data"`
+	Size int           `json:"size"`
+	Sum  digest.Digest `json:"sum"`
+}
+
+// Standing is how one Target stands in the ledger.
+type Standing struct {
+	Target      target.Name        `json:"target"`
+	Environment target.Environment `json:"environment"`
+	Operation   result.Operation   `json:"operation"`
+	result.Verdict
+	Run       result.RunID     `json:"run"`
+	Attempt   int              `json:"attempt"`
+	At        time.Time        `json:"at"`
+	Revision  tree.Revision    `json:"revision"`
+	StateKey  target.StateKey  `json:"state_key"`
+	Objects   int              `json:"objects"`
+	Uncertain bool             `json:"uncertain"`
+	InFlight  []change.Address `json:"in_flight,omitempty"`
+	Facts     target.Values    `json:"facts,omitempty"`
+	Hosts     []target.Host    `json:"hosts,omitempty"`
+	Awaiting  *result.Awaited  `json:"awaiting,omitempty"`
+}
+
+// Detail is one Target's result in one run, with its logs.
+type Detail struct {
+	Operation result.Operation `json:"operation"`
+	Run       result.RunID     `json:"run"`
+	result.Target
+	Logs []Log `json:"logs"`
+}
+
+// Log is one step's masked output.
+type Log struct {
+	Step result.StepName `json:"step"`
+	Text string          `json:"text"`
+}

@@ -1,0 +1,163 @@
+package playscan
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"pinion/internal/tree"
+)
+
+// unknown stands for a value that could be anything.
+const unknown = "{{ unknown }}"
+
+var (
+	jinjaStart = regexp.MustCompile(`\{[{%]`)
+	expression = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
+	lookupCall = regexp.MustCompile(`(?:^|[^\w.])(?:lookup|query|q)\s*\(`)
+	inclusion  = regexp.MustCompile(`(?s)\{%[-+]?\s*(?:include|import|from|extends)\s+(.*?)` +
+		`(?:\s+(?:import|as|ignore|with|without)\s.*?)?\s*[-+]?%\}`)
+	// folderUse matches playbook_dir or role_path, with the literal path that follows it.
+	folderUse    = regexp.MustCompile(`\b(playbook_dir|role_path)\b(?:(?:\s*\}\}|\s*[~+]\s*['"])(/[^\s'"{:;,)]*)(\{|['"]\s*[~+])?)?`)
+	fileArgument = regexp.MustCompile(`\bfile=(.*)`)
+
+	// fileless are the lookups that read nothing from the repository.
+	fileless = strings.Fields(`config dict env indexed_items inventory_hostnames items list nested random_choice
+		sequence subelements together url varnames vars`)
+)
+
+func computed(value string) bool { return jinjaStart.MatchString(value) }
+
+func (s *scanner) template(at scope) {
+	data, err := tree.ReadFile(s.tree, at.file)
+	if err != nil {
+		s.giveUp(at, template)
+		return
+	}
+	source := string(data)
+	at.line = 1
+	s.expressions(at, source)
+	for _, match := range inclusion.FindAllStringSubmatchIndex(source, -1) {
+		s.follow(at.below(source[:match[0]]), asPath(source[match[2]:match[3]]), "templates", template)
+	}
+}
+
+// expressions follows the lookups in a text, and the paths that it builds from playbook_dir or role_path.
+func (s *scanner) expressions(at scope, source string) {
+	for _, call := range lookupCall.FindAllStringIndex(source, -1) {
+		before := source[:call[1]]
+		// A template for another language may well call a function named query.
+		if at.inTemplateText(before) {
+			continue
+		}
+		args := splitOutside(source[call[1]:], ",")
+		var terms []string
+		for _, arg := range args[1:] {
+			if pair := namedArgument.FindStringSubmatch(arg); pair == nil {
+				terms = append(terms, asPath(arg))
+			} else if pair[1] == "file" || pair[1] == "files" || pair[1] == "paths" {
+				terms = append(terms, pair[1]+"="+asPath(pair[2]))
+			}
+		}
+		s.lookup(at.below(before), asPath(args[0]), terms)
+	}
+	for _, use := range folderUse.FindAllStringSubmatch(source, -1) {
+		name := "{{ " + use[1] + " }}" + use[2]
+		if use[3] != "" {
+			name += unknown
+		}
+		// Outside a role, role_path can only mean a role that is covered whole.
+		if use[1] == "playbook_dir" || at.roleDir != "" || strings.Contains(name, "..") {
+			s.follow(at, name, "", opaque)
+		}
+	}
+}
+
+// inTemplateText reports whether the end of before lies outside Jinja's braces, in a file that is no YAML.
+// In YAML, conditions are expressions without braces.
+func (at scope) inTemplateText(before string) bool {
+	opened := max(strings.LastIndex(before, "{{"), strings.LastIndex(before, "{%"))
+	return at.inTemplate && opened <= max(strings.LastIndex(before, "}}"), strings.LastIndex(before, "%}"))
+}
+
+func (at scope) below(skipped string) scope {
+	at.line += strings.Count(skipped, "\n")
+	return at
+}
+
+func (s *scanner) lookup(at scope, plugin string, terms []string) {
+	plugin = shortName(plugin)
+	if slices.Contains(fileless, plugin) {
+		return
+	}
+	for _, term := range terms {
+		switch named := fileArgument.FindStringSubmatch(term); {
+		case plugin == "file", plugin == "fileglob", plugin == "unvault":
+			s.follow(at, term, "files", opaque)
+		case plugin == "password":
+			s.follow(at, word.FindString(term), "files", opaque)
+		case plugin == "template":
+			s.follow(at, term, "templates", template)
+		case plugin == "first_found" && !namedArgument.MatchString(term):
+			// The folder that it searches depends on the task that uses it.
+			for _, folder := range []string{"files", "templates", "vars", "tasks"} {
+				s.follow(at, term, folder, opaque)
+			}
+		case (plugin == "ini" || plugin == "csvfile") && named != nil:
+			s.follow(at, word.FindString(named[1]), "files", opaque)
+		case (plugin == "ini" || plugin == "csvfile") && slices.ContainsFunc(terms, fileArgument.MatchString):
+		default:
+			s.giveUp(at, opaque)
+		}
+	}
+	if len(terms) == 0 {
+		s.giveUp(at, opaque)
+	}
+}
+
+// asPath rewrites the expression `dir ~ '/a'` as the text "{{ dir }}/a".
+func asPath(source string) string {
+	var name strings.Builder
+	for _, part := range splitOutside(source, "~+") {
+		if literal := unquote(part); literal != part {
+			name.WriteString(literal)
+		} else {
+			name.WriteString("{{ " + part + " }}")
+		}
+	}
+	return name.String()
+}
+
+// splitOutside splits at the separators outside quotes and brackets, up to the first unmatched closing bracket.
+func splitOutside(source, separators string) []string {
+	var parts []string
+	var quote rune
+	start, depth := 0, 0
+	for i, r := range source {
+		switch {
+		case quote != 0:
+			if r == quote {
+				quote = 0
+			}
+		case r == '\'' || r == '"':
+			quote = r
+		case strings.ContainsRune("([{", r):
+			depth++
+		case strings.ContainsRune(")]}", r):
+			if depth--; depth < 0 {
+				return append(parts, strings.TrimSpace(source[start:i]))
+			}
+		case depth == 0 && strings.ContainsRune(separators, r):
+			parts, start = append(parts, strings.TrimSpace(source[start:i])), i+1
+		}
+	}
+	return append(parts, strings.TrimSpace(source[start:]))
+}
+
+// unquote removes the quotes from one quoted string, and leaves anything else alone.
+func unquote(value string) string {
+	if len(value) >= 2 && (value[0] == '"' || value[0] == '\'') && strings.IndexByte(value[1:], value[0]) == len(value)-2 {
+		return value[1 : len(value)-1]
+	}
+	return value
+}

@@ -1,0 +1,142 @@
+// Package record is what the ledger remembers of one Target, and the rules by which that memory changes.
+package record
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"pinion/internal/change"
+	"pinion/internal/digest"
+	"pinion/internal/fingerprint"
+	"pinion/internal/result"
+	"pinion/internal/state"
+	"pinion/internal/target"
+	"pinion/internal/tree"
+)
+
+// Record is one Target's memory. The zero value is a Target never seen.
+type Record struct {
+	// Attempts is the number of the newest attempt.
+	Attempts int      `json:"attempts"`
+	Open     *Attempt `json:"open,omitempty"`
+	// Latest is the newest closed attempt that counts.
+	Latest *Closed `json:"latest,omitempty"`
+	// Applied is set while the latest Apply Succeeded and nothing has disturbed its result.
+	Applied *Applied `json:"applied,omitempty"`
+
+	// Revision never moves back along main.
+	Revision tree.Revision `json:"revision,omitempty"`
+	// Wrote is the last revision that wrote to a service.
+	Wrote     tree.Revision   `json:"wrote,omitempty"`
+	Identity  target.Identity `json:"identity,omitzero"`
+	DependsOn []target.Name   `json:"depends_on,omitempty"`
+
+	State   state.Mark        `json:"state,omitzero"`
+	Objects []change.Address  `json:"objects,omitempty"`
+	Outputs map[string]Output `json:"outputs,omitempty"`
+	Facts   target.Values     `json:"facts,omitempty"`
+	Hosts   []target.Host     `json:"hosts,omitempty"`
+	// HostKeys are the keys trusted on first use, by address and port.
+	HostKeys map[string][]string `json:"host_keys,omitempty"`
+
+	Uncertain *Uncertainty `json:"uncertain,omitempty"`
+	Rescued   *Rescue      `json:"rescued,omitempty"`
+}
+
+// Records are the Targets of one environment.
+type Records map[target.Name]Record
+
+// Applied is a successful Apply.
+type Applied struct {
+	Revision tree.Revision     `json:"revision"`
+	Print    fingerprint.Print `json:"fingerprint"`
+	Inputs   digest.Digest     `json:"inputs"`
+}
+
+// Output is an output as consumers see it. A sensitive one has no value here: it stays in the state, and its
+// version says when it last changed, which tells nothing of the value.
+type Output struct {
+	Version   digest.Digest   `json:"version"`
+	Value     json.RawMessage `json:"value,omitempty"`
+	Sensitive bool            `json:"sensitive,omitempty"`
+}
+
+// Uncertainty is a write whose end nobody saw.
+type Uncertainty struct {
+	Attempt int               `json:"attempt"`
+	Run     result.RunID      `json:"run"`
+	Step    result.StepName   `json:"step"`
+	At      time.Time         `json:"at"`
+	Print   fingerprint.Print `json:"fingerprint"`
+	// InFlight are the objects that were not known to be done.
+	InFlight []change.Address `json:"in_flight,omitempty"`
+	// Doomed are the objects that it was to destroy, replace or forget.
+	Doomed []change.Address `json:"doomed,omitempty"`
+}
+
+// Rescue is a state that the backend refused, kept until someone pushes it.
+type Rescue struct {
+	State state.Mark `json:"state"`
+	File  string     `json:"file"`
+	Host  string     `json:"host"`
+}
+
+// Held lists the objects that the Target has, or may have.
+func (r Record) Held() []change.Address {
+	if len(r.Objects) == 0 && r.Uncertain != nil {
+		return r.Uncertain.InFlight
+	}
+	return r.Objects
+}
+
+// Holds reports whether the Target has, or may have, objects.
+func (r Record) Holds() bool {
+	return len(r.Held()) > 0 || r.Rescued != nil || r.Open != nil && r.Open.Wrote && r.Identity.Mode.RunsOpenTofu()
+}
+
+// Offer is what a consumer gets under a name: an output or, failing that, a host fact. OpenTofu stores no
+// output that is null.
+func (r Record) Offer(name string) Output {
+	if output, ok := r.Outputs[name]; ok {
+		return output
+	}
+	value := r.Facts[name]
+	if value == nil {
+		value = json.RawMessage("null")
+	}
+	return Output{Version: digest.Of(value), Value: value}
+}
+
+// Inputs names the values that a Target's inputs have now.
+func (rs Records) Inputs(d target.Declaration) digest.Digest {
+	versions := map[string]digest.Digest{}
+	for variable, ref := range d.Inputs {
+		versions[variable] = rs[ref.Target].Offer(ref.Output).Version
+	}
+	return digest.Of(versions)
+}
+
+// Observe records the stored state. Before is that state as it was ahead of the write, or the same one.
+func (r *Record) Observe(now, before state.State) {
+	outputs := make(map[string]Output, len(now.Outputs))
+	for name, o := range now.Outputs {
+		switch known := r.Outputs[name]; {
+		case !o.Sensitive:
+			outputs[name] = Output{Version: digest.Of(o.Value), Value: o.Value}
+		case known.Sensitive && before.Mark == r.State && string(before.Outputs[name].Value) == string(o.Value):
+			outputs[name] = known
+		default:
+			outputs[name] = Output{Version: digest.Of(fmt.Sprint(now.Mark, name)), Sensitive: true}
+		}
+	}
+	r.State, r.Objects, r.Outputs, r.Rescued = now.Mark, now.Objects, outputs, nil
+}
+
+// TakeOver makes a departed Target's record this one's, and leaves the other empty. Attempt numbers only rise.
+func (r *Record) TakeOver(departed *Record) {
+	attempts, open := r.Attempts, r.Open
+	*r = *departed
+	r.Attempts, r.Open, r.Applied = max(attempts, departed.Attempts), open, nil
+	*departed = Record{Attempts: departed.Attempts}
+}

@@ -1,0 +1,150 @@
+package registry
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	"pinion/internal/problem"
+	"pinion/internal/target"
+	"pinion/internal/yamlfile"
+)
+
+// extraKeys may stand in the row or in the Target's own file.
+var extraKeys = []string{
+	"root", "depends_on", "inputs", "variables", "var_files", "state_project", "state_key",
+	"hostname", "existing_host", "existing_node", "resource_manifest", "ssh_access",
+	"release_scope", "deploy_on_all", "xconnect_required", "observability_required",
+	"approval", "retire", "migrate_from",
+	"secrets", "playbooks", "serverless", "delegated", "score", "verify",
+}
+
+// extras are a Target's optional keys, from both of their places.
+type extras map[string]*yamlfile.Node
+
+// add completes a Target from its extras. Without a matrix, row is nil.
+func (l *loader) add(t Target, row *yamlfile.Node) {
+	x := l.extras(&t, row)
+	t.ReleaseScope, t.DeployOnAll = x["release_scope"].Text(), x["deploy_on_all"].Bool(true)
+	t.Approval, t.Retire = yamlfile.Word(x["approval"], "required", "none") == "required", x["retire"].Bool(false)
+	t.MigrateFrom = migrateFrom(x["migrate_from"])
+	t.Secrets, t.Verify = credentials(x["secrets"]), l.checks(x["verify"])
+	t.Checks = len(t.Verify)
+	l.upstreams(&t, x)
+	l.root(&t, x)
+	l.hosts(&t, x)
+	l.release(&t, x)
+	l.variables(&t, x)
+	if t.Name != "" {
+		l.index[t.Name] = len(l.Targets)
+		l.Targets = append(l.Targets, t)
+	}
+}
+
+func (l *loader) extras(t *Target, row *yamlfile.Node) extras {
+	x := extras{}
+	for _, f := range row.Fields() {
+		x[f.Key] = f.Value
+	}
+	file := l.find(path.Join(TargetsDir, string(t.Name), "target.yaml"))
+	if t.Name == "" || file == "" {
+		return x
+	}
+	t.Files = append(t.Files, file)
+	for _, f := range l.parse(file).Fields() {
+		switch {
+		case slices.Contains(rowKeys, f.Key):
+			l.problems.Add(f.At, fmt.Sprintf("The key %s belongs in a matrix row.", f.Key), "Move it there, or remove it.")
+		case !slices.Contains(extraKeys, f.Key):
+			l.problems.Add(f.At, fmt.Sprintf("The key %q is not known here.", f.Key), problem.Choose(f.Key, extraKeys))
+		case x[f.Key] != nil:
+			l.problems.Add(f.At, fmt.Sprintf("The key %s also stands in the row, at %s.", f.Key, x[f.Key].Place), "Keep it in one place.")
+		default:
+			x[f.Key] = f.Value
+		}
+	}
+	return x
+}
+
+func migrateFrom(n *yamlfile.Node) map[target.IdentityField]string {
+	old := map[target.IdentityField]string{}
+	for _, f := range n.Fields() {
+		field := target.IdentityField(f.Key)
+		if field == "mode" {
+			field = target.FieldMode
+		}
+		if !slices.Contains(target.IdentityFields(), field) {
+			f.Value.Fault(fmt.Sprintf("%q is not an identity field.", f.Key), problem.Choose(f.Key, target.IdentityFields()))
+		}
+		old[field] = f.Value.Text()
+	}
+	return old
+}
+
+func (l *loader) release(t *Target, x extras) {
+	t.Playbooks = l.playbooks(x["playbooks"])
+	asked := x["playbooks"]
+	for _, capability := range capabilities {
+		n := x[capability+"_required"]
+		if !n.Bool(false) {
+			continue
+		}
+		if len(l.settings.capabilities[capability]) == 0 {
+			n.Fault(fmt.Sprintf("%s declares no playbook for %s.", SettingsFile, capability),
+				fmt.Sprintf("Add it there, as in capabilities: {%s: playbooks/%s.yml}.", capability, capability))
+		}
+		t.Playbooks, asked = append(t.Playbooks, l.settings.capabilities[capability]...), n
+	}
+	if len(t.Playbooks) > 0 && t.Mode != "" && !t.Mode.RunsPlaybooks() {
+		asked.Fault(fmt.Sprintf("The mode %s runs no playbooks.", t.Mode), "Use existing-selfhost, or remove the key.")
+	}
+	if t.Mode.RunsServerless() || t.Mode == target.Delegated {
+		t.Unbuilt = append(t.Unbuilt, "the mode "+string(t.Mode))
+	}
+	for _, block := range []string{"serverless", "delegated", "score"} {
+		if x[block] != nil {
+			t.Unbuilt = append(t.Unbuilt, "the block "+block)
+		}
+	}
+}
+
+// variables lays the row's own facts over its attributes, and its literal variables over both. Placement is the
+// exception: nothing overrides where the row says that a Target lives.
+func (l *loader) variables(t *Target, x extras) {
+	placement := texts(map[string]string{
+		"provider_name": t.Provider, "account": t.Account, "region": t.Region, "profile": t.Profile, "hostname": t.Hostname,
+	})
+	t.Variables = target.Values{}
+	maps.Copy(t.Variables, t.Attributes)
+	maps.Copy(t.Variables, placement)
+	maps.Copy(t.Variables, texts(map[string]string{
+		"environment": string(l.Environment), "project": string(l.Project), "namespace": string(t.Name),
+	}))
+	for _, f := range slices.Concat(x["variables"].Fields(), x["inputs"].Fields()) {
+		if placement[f.Key] != nil {
+			l.problems.Add(f.At, fmt.Sprintf("The variable %s comes from the row itself.", f.Key), "Change the row, or use another name.")
+		}
+		if _, declared := t.Scan.Variables[f.Key]; !declared && t.Scan.Files > 0 && len(t.Scan.Broken)+len(t.Playbooks) == 0 {
+			l.Warnings.Add(f.At, fmt.Sprintf("%s declares no variable %s, so it will not get this value.", t.Root, f.Key), "Declare it, or remove the key.")
+		}
+	}
+	for _, f := range x["variables"].Fields() {
+		if _, isInput := t.Inputs[f.Key]; isInput {
+			l.problems.Add(f.At, fmt.Sprintf("The variable %s is also an input.", f.Key), "Keep it in one place.")
+		}
+		t.Variables[f.Key] = f.Value.JSON()
+	}
+}
+
+// texts converts the strings that are not empty.
+func texts(strings map[string]string) target.Values {
+	values := target.Values{}
+	for name, text := range strings {
+		if text != "" {
+			values[name], _ = json.Marshal(text)
+		}
+	}
+	return values
+}

@@ -1,0 +1,112 @@
+package registry
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"pinion/internal/target"
+	"pinion/internal/yamlfile"
+)
+
+const maxPort = 65535
+
+func (l *loader) hosts(t *Target, x extras) {
+	t.Hostname = x["hostname"].Text()
+	access := x["ssh_access"].Only("user", "port", "key", "trust_first_use", "wait")
+	t.SSH = target.SSH{
+		User: access.Get("user").Text(), Port: access.Get("port").Int(1, maxPort, 0), Key: credential(access.Get("key")),
+		TrustFirstUse: access.Get("trust_first_use").Bool(false), Wait: access.Get("wait").Duration(time.Hour, 0),
+	}
+	declared := x["existing_host"].OneOrMany()
+	node := x["existing_node"].Text()
+	for _, n := range declared {
+		h := host(n)
+		if len(declared) == 1 {
+			h.Name = cmp.Or(h.Name, node, t.Hostname)
+		}
+		h.Name = cmp.Or(h.Name, h.Address)
+		t.Hosts = append(t.Hosts, h)
+	}
+	if address := cmp.Or(t.Hostname, node); len(declared) == 0 && address != "" {
+		t.Hosts = []target.Host{{Name: cmp.Or(node, t.Hostname), Address: address}}
+	}
+
+	facts := map[string]string{"hostname": t.Hostname, "existing_node": node}
+	if len(declared) > 0 {
+		facts["existing_host"] = t.Hosts[0].Address
+	}
+	t.Facts = target.Values{}
+	if !t.Mode.RunsOpenTofu() {
+		maps.Copy(facts, map[string]string{"provider": t.Provider, "account": t.Account, "region": t.Region, "profile": t.Profile})
+		if len(t.Hosts) > 0 {
+			facts["address"], facts["hostname"] = t.Hosts[0].Address, cmp.Or(t.Hostname, t.Hosts[0].Name)
+		}
+		maps.Copy(t.Facts, t.Attributes)
+	}
+	maps.Copy(t.Facts, l.manifest(t, x["resource_manifest"]))
+	maps.Copy(t.Facts, texts(facts))
+}
+
+// manifest reads more facts, from a mapping or from the file that holds one.
+func (l *loader) manifest(t *Target, n *yamlfile.Node) target.Values {
+	if n.Is(yamlfile.Scalar) {
+		file := l.path(n, false)
+		if file == "" {
+			return nil
+		}
+		t.Files, n = append(t.Files, file), l.parse(file)
+	}
+	facts := target.Values{}
+	for _, f := range n.Fields() {
+		facts[f.Key] = f.Value.JSON()
+	}
+	return facts
+}
+
+// host reads a mapping, or the short form [user@]address[:port].
+func host(n *yamlfile.Node) target.Host {
+	if n.Is(yamlfile.Map) {
+		n.Only("name", "address", "port", "user", "host_key")
+		h := target.Host{
+			Name: n.Get("name").Text(), Address: n.Need("address", "203.0.113.7").Text(),
+			Port: n.Get("port").Int(1, maxPort, 0), User: n.Get("user").Text(),
+		}
+		for _, key := range n.Get("host_key").OneOrMany() {
+			h.HostKeys = append(h.HostKeys, strings.TrimSpace(key.Text()))
+		}
+		return h
+	}
+	h := target.Host{Address: n.Text()}
+	if user, rest, found := strings.Cut(h.Address, "@"); found {
+		h.User, h.Address = user, rest
+	}
+	if _, err := netip.ParseAddr(h.Address); err != nil && strings.Contains(h.Address, ":") {
+		colon := strings.LastIndex(h.Address, ":")
+		port, err := strconv.ParseUint(h.Address[colon+1:], 10, 16)
+		if err != nil {
+			n.Fault("The host's port is not a number.", "Write it as user@address:22.")
+		}
+		h.Address, h.Port = strings.Trim(h.Address[:colon], "[]"), int(port)
+	}
+	return h
+}
+
+func (r *reader) playbooks(n *yamlfile.Node) []target.Playbook {
+	var all []target.Playbook
+	seen := map[string]bool{}
+	for _, item := range n.OneOrMany() {
+		var p target.Playbook
+		if item.Is(yamlfile.Map) {
+			p.Check, item = item.Get("check").Bool(false), item.Only("path", "check").Need("path", "playbooks/site.yml")
+		}
+		if p.Path = r.path(item, false); p.Path != "" && seen[p.Path] {
+			item.Fault(p.Path+" is listed twice.", "List it once.")
+		}
+		seen[p.Path], all = true, append(all, p)
+	}
+	return all
+}

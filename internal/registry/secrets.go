@@ -1,0 +1,76 @@
+package registry
+
+import (
+	"fmt"
+	"regexp"
+
+	"pinion/internal/problem"
+	"pinion/internal/secret"
+	"pinion/internal/target"
+	"pinion/internal/yamlfile"
+)
+
+var (
+	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	// reservedName matches what decides which program runs, and how.
+	reservedName = regexp.MustCompile(`^(PATH|HOME|LD_.*|PINION_.*|TF_(CLI_.*|LOG.*|WORKSPACE|DATA_DIR|INPUT|REATTACH_PROVIDERS))$`)
+	outputRef    = regexp.MustCompile(`^[\w.-]+\.[\w-]+$`)
+)
+
+// refuseSecrets finds what is plainly a secret, and never repeats it.
+func refuseSecrets(doc *yamlfile.Node) {
+	doc.Scalars(func(key string, n *yamlfile.Node) {
+		if outputRef.MatchString(n.Text()) {
+			key = "" // An input called password holds a reference.
+		}
+		if what, ok := secret.Looks(key, n.Text()); ok {
+			n.Fault(fmt.Sprintf("This value looks like %s.", what),
+				"Secrets never belong in Git: rotate it, store it in Vault, and name it under secrets as <path>#<field>.")
+		}
+	})
+}
+
+func secretRef(n *yamlfile.Node) *secret.Ref {
+	if n.Text(); !n.Is(yamlfile.Scalar) {
+		return nil
+	}
+	ref, err := secret.ParseRef(n.Text())
+	if err != nil {
+		n.Fault(problem.Sentence(err), "Write a reference such as app#password, never the secret itself.")
+		return nil
+	}
+	return &ref
+}
+
+func credential(n *yamlfile.Node) target.Credential {
+	if n.Is(yamlfile.Map) {
+		n.Only("read", "write")
+		return target.Credential{Read: secretRef(n.Get("read")), Write: secretRef(n.Get("write"))}
+	}
+	ref := secretRef(n)
+	return target.Credential{Read: ref, Write: ref}
+}
+
+func credentials(n *yamlfile.Node) map[string]target.Credential {
+	all := map[string]target.Credential{}
+	for _, f := range n.Fields() {
+		switch {
+		case !variableName.MatchString(f.Key):
+			f.Value.Fault(fmt.Sprintf("%q cannot name an environment variable.", f.Key), "Use letters, digits and _.")
+		case reservedName.MatchString(f.Key):
+			f.Value.Fault(fmt.Sprintf("%s would change how programs run.", f.Key), "Give the secret another name.")
+		case !f.Value.Given() || f.Value.Is(yamlfile.Map) && len(f.Value.Fields()) == 0:
+			f.Value.Fault(fmt.Sprintf("%s names no secret.", f.Key), "Write a reference such as app#password.")
+		}
+		all[f.Key] = credential(f.Value)
+	}
+	return all
+}
+
+func encryption(n *yamlfile.Node) *target.Encryption {
+	key := secretRef(n.Only("key", "previous_key", "read_plain").Need("key", "state#key"))
+	if key == nil {
+		return nil
+	}
+	return &target.Encryption{Key: *key, Previous: secretRef(n.Get("previous_key")), ReadPlain: n.Get("read_plain").Bool(false)}
+}

@@ -1,0 +1,109 @@
+// Package result is what a run says of itself and of each Target.
+package result
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Operation is a kind of run, and its workflow type.
+type Operation string
+
+// The operations.
+const (
+	Plan    Operation = "Plan"
+	Apply   Operation = "Apply"
+	Deploy  Operation = "Deploy"
+	Destroy Operation = "Destroy"
+)
+
+// Well is the outcome of this operation when nothing is amiss.
+func (o Operation) Well() Outcome {
+	if o == Plan {
+		return Ready
+	}
+	return Succeeded
+}
+
+// Outcome is how a run, a Target or a step stands.
+type Outcome string
+
+// The outcomes.
+const (
+	Ready      Outcome = "Ready"
+	Succeeded  Outcome = "Succeeded"
+	Pending    Outcome = "Pending"
+	Running    Outcome = "Running"
+	Superseded Outcome = "Superseded"
+	Blocked    Outcome = "Blocked"
+	Failed     Outcome = "Failed"
+)
+
+// Good reports whether the outcome is green.
+func (o Outcome) Good() bool { return o == Ready || o == Succeeded }
+
+// Final reports whether the outcome will not change.
+func (o Outcome) Final() bool { return o.Good() || o == Superseded || o == Blocked || o == Failed }
+
+// Worst is the outcome of a run from those of its Targets. One that is not final counts as Failed.
+func Worst(op Operation, targets []Target) Outcome {
+	rank := []Outcome{op.Well(), Superseded, Blocked, Failed}
+	worst := 0
+	for _, t := range targets {
+		i := slices.Index(rank, t.Outcome)
+		if i < 0 {
+			return Failed
+		}
+		worst = max(worst, i)
+	}
+	return rank[worst]
+}
+
+// Verdict ends or holds up a piece of work, with the cause and the next move. The zero value lets it go on.
+type Verdict struct {
+	Outcome Outcome `json:"outcome"`
+	Reason  string  `json:"reason"`
+	Next    string  `json:"next"`
+}
+
+// Stops reports whether the work may not go on.
+func (v Verdict) Stops() bool { return v.Outcome != "" }
+
+// Because is a verdict with this outcome.
+func (o Outcome) Because(format string, args ...any) Verdict {
+	return Verdict{Outcome: o, Reason: fmt.Sprintf(format, args...)}
+}
+
+// Then adds the next move.
+func (v Verdict) Then(format string, args ...any) Verdict {
+	v.Next = fmt.Sprintf(format, args...)
+	return v
+}
+
+// StepName is a step as users see it.
+type StepName string
+
+// The steps of one Target.
+const (
+	TakeSlot        StepName = "Take the slot"
+	CheckRevision   StepName = "Check revision and prerequisites"
+	PrepareInputs   StepName = "Prepare inputs"
+	Validate        StepName = "Validate configuration"
+	CreatePreview   StepName = "Create preview plan"
+	CreatePlan      StepName = "Create saved plan"
+	CheckPermission StepName = "Check permission"
+	AwaitApproval   StepName = "Await approval"
+	ApplyPlan       StepName = "Apply saved plan"
+	RecordFacts     StepName = "Record host facts"
+	Verify          StepName = "Verify result"
+	Report          StepName = "Report result"
+)
+
+// RunPlaybook names the step of one playbook.
+func RunPlaybook(path string) StepName { return StepName("Run playbook " + path) }
+
+// Step is one step's outcome.
+type Step struct {
+	Name    StepName `json:"name"`
+	Outcome Outcome  `json:"outcome"`
+}

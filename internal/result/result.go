@@ -1,0 +1,185 @@
+package result
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"pinion/internal/change"
+	"pinion/internal/digest"
+	"pinion/internal/grant"
+	"pinion/internal/problem"
+	"pinion/internal/target"
+	"pinion/internal/tree"
+)
+
+// RunID is a run's workflow ID.
+type RunID string
+
+// NewRunID names a run. The suffix tells it from others of its kind.
+func NewRunID(op Operation, scope target.Scope, suffix string) RunID {
+	return RunID(fmt.Sprintf("%s/%s/%s/%s", strings.ToLower(string(op)), scope.Project, scope.Environment, suffix))
+}
+
+// Run is the result of one operation.
+type Run struct {
+	Operation Operation `json:"operation"`
+	target.Scope
+	Run      RunID         `json:"run"`
+	Revision tree.Revision `json:"revision"`
+	Verdict
+	Details string   `json:"details"`
+	Targets []Target `json:"targets"`
+	// TargetsOmitted counts the Targets that only the ledger's copy of this result lists.
+	TargetsOmitted int `json:"targets_omitted,omitempty"`
+
+	Problems problem.List `json:"errors,omitempty"`
+	// WrongCall means that the request was at fault, and not the repository.
+	WrongCall bool       `json:"wrong_call,omitempty"`
+	Excluded  []Excluded `json:"excluded,omitempty"`
+	// Stale names the consumers that a --target run left behind.
+	Stale        []target.Name `json:"stale,omitempty"`
+	SupersededBy RunID         `json:"superseded_by,omitempty"`
+	Replacement  *Run          `json:"replacement,omitempty"`
+}
+
+// Excluded is a row that Deploy or Destroy leaves alone.
+type Excluded struct {
+	Target target.Name `json:"target"`
+	Reason string      `json:"reason"`
+}
+
+// Target is the result for one selected Target.
+type Target struct {
+	Target target.Name `json:"target"`
+	Verdict
+	Details         string          `json:"details"`
+	Revision        tree.Revision   `json:"revision"`
+	SelectedBecause string          `json:"selected_because"`
+	DependsOn       []target.Name   `json:"depends_on"`
+	StateKey        target.StateKey `json:"state_key"`
+	Attempt         int             `json:"attempt,omitempty"`
+
+	Uncertain    bool             `json:"uncertain"`
+	InFlight     []change.Address `json:"in_flight,omitempty"`
+	Deferred     bool             `json:"deferred"`
+	SupersededBy RunID            `json:"superseded_by"`
+	BlockedBy    target.Name      `json:"blocked_by,omitempty"`
+	Warnings     []string         `json:"warnings,omitempty"`
+
+	Changes []change.Change `json:"changes"`
+	// ChangesOmitted counts the changes that only the ledger's copy of this result lists.
+	ChangesOmitted int             `json:"changes_omitted,omitempty"`
+	OutputChanges  []change.Output `json:"output_changes,omitempty"`
+	Playbooks      []Playbook      `json:"playbooks,omitempty"`
+	Steps          []Step          `json:"steps"`
+
+	Permission *grant.Draft `json:"permission_file,omitempty"`
+	Awaiting   *Awaited     `json:"awaiting,omitempty"`
+	Approval   *Approval    `json:"approval,omitempty"`
+}
+
+// Playbook is what one playbook did or, in a preview, that it would run.
+type Playbook struct {
+	Path      string  `json:"path"`
+	CheckMode bool    `json:"check_mode,omitempty"`
+	Outcome   Outcome `json:"outcome,omitempty"`
+	Hosts     []Host  `json:"hosts,omitempty"`
+	Tasks     []Task  `json:"tasks,omitempty"`
+}
+
+// Host counts a playbook's tasks on one host.
+type Host struct {
+	Host        string `json:"host"`
+	OK          int    `json:"ok"`
+	Changed     int    `json:"changed"`
+	Failed      int    `json:"failed"`
+	Skipped     int    `json:"skipped"`
+	Unreachable int    `json:"unreachable"`
+}
+
+// Task is one task on one host.
+type Task struct {
+	Task    string `json:"task"`
+	Host    string `json:"host"`
+	Status  string `json:"status"`
+	Message string `json:"message,omitempty"`
+}
+
+// Awaited is an approval that a slot is waiting for.
+type Awaited struct {
+	Digest  digest.Digest `json:"digest"`
+	Because []string      `json:"because"`
+	Plan    string        `json:"plan"`
+	Until   time.Time     `json:"until"`
+}
+
+// Approval records who decided on what.
+type Approval struct {
+	Digest   digest.Digest `json:"digest"`
+	By       string        `json:"by"`
+	Approved bool          `json:"approved"`
+	At       time.Time     `json:"at"`
+	Because  []string      `json:"because"`
+}
+
+// Conclude gives the run the worst of its Targets' outcomes, and a reason that names them.
+func (r *Run) Conclude() {
+	r.Outcome = Worst(r.Operation, r.Targets)
+	var parts []string
+	for _, outcome := range []Outcome{Failed, Blocked, Superseded, r.Operation.Well()} {
+		var names []target.Name
+		for _, t := range r.Targets {
+			if t.Outcome == outcome {
+				names = append(names, t.Target)
+			}
+		}
+		if part := fmt.Sprintf("%d %s", len(names), outcome); len(names) > 0 && outcome.Good() {
+			parts = append(parts, part)
+		} else if len(names) > 0 {
+			parts = append(parts, fmt.Sprintf("%s (%s)", part, problem.Some(names, 5)))
+		}
+	}
+	if len(parts) > 0 {
+		r.Reason = strings.Join(parts, ", ") + "."
+	}
+}
+
+// Filled has empty lists where the JSON promises lists.
+func (t Target) Filled() Target {
+	t.DependsOn = append([]target.Name{}, t.DependsOn...)
+	t.Changes = append([]change.Change{}, t.Changes...)
+	t.Steps = append([]Step{}, t.Steps...)
+	return t
+}
+
+// Brief limits, so that a history holds summaries and never a plan or a log.
+const (
+	briefChanges = 25
+	briefText    = 4 << 10
+	briefRun     = 1 << 20
+)
+
+// Brief is the form of a result that a workflow history holds: no values, and few changes.
+func (t Target) Brief() Target {
+	kept := change.Foremost(t.Changes, briefChanges)
+	for i := range kept {
+		kept[i].Attributes = nil
+	}
+	t.Changes, t.ChangesOmitted = kept, t.ChangesOmitted+len(t.Changes)-len(kept)
+	t.OutputChanges = slices.Clone(t.OutputChanges[:min(len(t.OutputChanges), briefChanges)])
+	for i, o := range t.OutputChanges {
+		t.OutputChanges[i] = change.Output{Name: o.Name}
+	}
+	t.Playbooks = slices.Clone(t.Playbooks)
+	for i, p := range t.Playbooks {
+		t.Playbooks[i].Hosts, t.Playbooks[i].Tasks = p.Hosts[:min(len(p.Hosts), briefChanges)], nil
+	}
+	t.InFlight = t.InFlight[:min(len(t.InFlight), briefChanges)]
+	t.Reason = problem.Clip(t.Reason, briefText)
+	if len(t.Next) > briefText {
+		t.Next, t.Permission = fmt.Sprintf("The next move is long: starter show %s prints it.", t.Target), nil
+	}
+	return t.Filled()
+}

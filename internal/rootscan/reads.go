@@ -1,0 +1,160 @@
+package rootscan
+
+import (
+	"bytes"
+	"encoding/json"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"pinion/internal/tree"
+)
+
+// hole stands for a part of a string that only a run can know.
+const hole = "\x01"
+
+// expressions notes what a file reads through the file functions, and the paths that its strings point to.
+func (m module) expressions(f file) {
+	if !f.isJSON() {
+		m.inspect(f.body.(*hclsyntax.Body))
+		return
+	}
+	// In the JSON syntax, every string is a template.
+	line, counted := 1, int64(0)
+	for decoder := json.NewDecoder(bytes.NewReader(f.source)); ; {
+		token, err := decoder.Token()
+		if err != nil {
+			return
+		}
+		line += bytes.Count(f.source[counted:decoder.InputOffset()], []byte("\n"))
+		counted = decoder.InputOffset()
+		if text, ok := token.(string); ok {
+			if expr, diags := hclsyntax.ParseTemplate([]byte(text), f.name, hcl.Pos{Line: line}); !diags.HasErrors() {
+				m.inspect(expr)
+			}
+		}
+	}
+}
+
+func (m module) inspect(node hclsyntax.Node) {
+	_ = hclsyntax.VisitAll(node, func(n hclsyntax.Node) hcl.Diagnostics {
+		switch expr := n.(type) {
+		case *hclsyntax.FunctionCallExpr:
+			m.call(expr)
+		case *hclsyntax.TemplateExpr:
+			m.template(expr)
+		}
+		return nil
+	})
+}
+
+func (m module) call(c *hclsyntax.FunctionCallExpr) {
+	name := strings.TrimPrefix(c.Name, "core::")
+	if !strings.HasPrefix(name, "file") && name != "templatefile" || len(c.Args) == 0 {
+		if text, known := m.text(c); known {
+			m.mention(text)
+		}
+		return
+	}
+	target, known := m.text(c.Args[0])
+	if known && name == "fileset" && len(c.Args) > 1 {
+		var pattern string
+		pattern, known = m.text(c.Args[1])
+		target += "/" + fixedPart(pattern)
+	}
+	if !known {
+		m.unresolved(place(c.Range()))
+		return
+	}
+	if file, inside := m.locate(target); inside {
+		m.reads[file] = true
+		if name == "templatefile" {
+			m.templateFile(file)
+		}
+	}
+}
+
+// templateFile looks for file functions that a template calls itself.
+func (m module) templateFile(name string) {
+	if m.templates[name] {
+		return
+	}
+	m.templates[name] = true
+	source, _ := tree.ReadFile(m.tree, name) // OpenTofu reports one that it cannot read.
+	if expr, diags := hclsyntax.ParseTemplate(source, name, hcl.InitialPos); !diags.HasErrors() {
+		m.scope = &hcl.EvalContext{Functions: m.scope.Functions}
+		m.inspect(expr)
+	}
+}
+
+// template follows strings such as a provisioner's command or a provider's file argument.
+func (m module) template(t *hclsyntax.TemplateExpr) {
+	var text strings.Builder
+	for _, part := range t.Parts {
+		piece, known := m.text(part)
+		if !known {
+			piece = hole
+		}
+		text.WriteString(piece)
+	}
+	if m.sources[text.String()] {
+		return
+	}
+	for _, word := range climbingWords(text.String()) {
+		if strings.HasPrefix(word, hole) {
+			m.unresolved(place(t.Range()))
+		}
+	}
+	m.mention(text.String())
+}
+
+// mention takes a word that climbs out of its folder for a path. It counts from the root, where OpenTofu runs,
+// and from the module, in case it is joined to path.module elsewhere.
+func (m module) mention(text string) {
+	for _, word := range climbingWords(text) {
+		if word = fixedPart(word); word == "" {
+			continue
+		}
+		if name, inside := m.locate(word); inside {
+			m.reads[name] = true
+		}
+		if !path.IsAbs(word) {
+			m.reads[path.Join(m.dir, word)] = true
+		}
+	}
+}
+
+// locate turns a path as OpenTofu sees it into one in the repository. It is not cleaned, since ".." after a
+// link does not cancel the link.
+func (m module) locate(name string) (string, bool) {
+	if rest, ok := strings.CutPrefix(name, top); ok {
+		return "." + rest, true
+	}
+	return m.scanner.dir + "/" + name, !path.IsAbs(name) && !strings.HasPrefix(name, "~")
+}
+
+// fixedPart is the folder in which a pattern, or a path with a hole, varies.
+func fixedPart(pattern string) string {
+	i := strings.IndexAny(pattern, "*?[{$"+hole)
+	if i < 0 {
+		return pattern
+	}
+	return pattern[:strings.LastIndex(pattern[:i], "/")+1]
+}
+
+func climbingWords(text string) []string {
+	if !strings.Contains(text, "..") && !strings.Contains(text, top) {
+		return nil
+	}
+	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n\"'`=;,:()<>|&@", r) })
+	// The whole text is tried too, for a path with a space in it.
+	if len(words) > 1 && strings.Contains(words[0], "../") && !strings.Contains(text, "\n") {
+		words = append(words, text)
+	}
+	return slices.DeleteFunc(words, func(word string) bool {
+		return !slices.Contains(strings.Split(word, "/"), "..") && !strings.HasPrefix(word, top)
+	})
+}

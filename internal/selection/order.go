@@ -1,0 +1,60 @@
+package selection
+
+import (
+	"slices"
+
+	"pinion/internal/job"
+	"pinion/internal/result"
+	"pinion/internal/target"
+)
+
+// order gives each item those that it follows: its nearest chosen upstreams or, if it is torn down, its chosen
+// dependents. Whatever is torn down goes last, in reverse.
+func (s Situation) order(items []job.Item, chosen map[target.Name]bool) {
+	tornDown := func(name target.Name) bool {
+		t, _ := s.Pinned.Target(name)
+		return s.Operation == result.Destroy || t.Retire
+	}
+	var built, torn []job.Item
+	for _, item := range items {
+		if !tornDown(item.Name) {
+			item.After = s.nearest(item.Name, func(name target.Name) bool { return chosen[name] && !tornDown(name) })
+			built = append(built, item)
+		} else {
+			torn = append(torn, item)
+		}
+	}
+	slices.Reverse(torn)
+	copy(items, slices.Concat(built, torn))
+
+	// Only an earlier item can be followed, so that old dependencies in the ledger cannot close a cycle. The
+	// check of the prerequisites still blocks a Target whose dependent holds objects.
+	for i := len(built); i < len(items) && s.Operation != result.Plan; i++ {
+		dependents := s.Pinned.Dependents(items[i].Name, s.Records)
+		for _, earlier := range items[:i] {
+			if _, depends := slices.BinarySearch(dependents, earlier.Name); depends {
+				items[i].After = append(items[i].After, earlier.Name)
+			}
+		}
+	}
+}
+
+// nearest walks up the dependencies, and stops at each Target that passes the test.
+func (s Situation) nearest(name target.Name, test func(target.Name) bool) []target.Name {
+	var found []target.Name
+	seen := map[target.Name]bool{}
+	for queue := []target.Name{name}; len(queue) > 0; queue = queue[1:] {
+		t, _ := s.Pinned.Target(queue[0])
+		for _, upstream := range t.DependsOn {
+			switch {
+			case seen[upstream]:
+			case test(upstream):
+				found = append(found, upstream)
+			default:
+				queue = append(queue, upstream)
+			}
+			seen[upstream] = true
+		}
+	}
+	return found
+}

@@ -1,0 +1,134 @@
+package selection
+
+import (
+	"fmt"
+	"slices"
+
+	"pinion/internal/job"
+	"pinion/internal/problem"
+	"pinion/internal/record"
+	"pinion/internal/registry"
+	"pinion/internal/result"
+	"pinion/internal/target"
+)
+
+// Situation is all that selection looks at.
+type Situation struct {
+	Operation result.Operation
+	Targets   []target.Name
+	All       bool
+	// Pinned is the run's commit, and Head is main's.
+	Pinned, Head *Catalog
+	// Branch marks a Plan of a commit that is not on main. Base is then its merge base; otherwise it is Pinned.
+	Branch  bool
+	Base    *Catalog
+	Records record.Records
+	Trees   Trees
+}
+
+// Select chooses the run's work. It fills in everything but the run's own identity.
+func Select(s Situation) job.Selection {
+	departed, renames := s.departures()
+	for _, name := range s.Targets {
+		if !s.Pinned.Declares(name) && !slices.Contains(departed, name) {
+			return job.Selection{WrongCall: true, Verdict: result.Failed.
+				Because("There is no Target %q at %s.", problem.Clip(string(name), 120), s.Pinned.Revision.Short()).
+				Then("%s", problem.Choose(string(name), s.Pinned.Names()))}
+		}
+	}
+	selection := job.Selection{Parallel: s.Pinned.MaxParallel, WhyNone: s.whyNone()}
+	chosen := map[target.Name]bool{}
+	for i := range s.Pinned.Targets {
+		t := &s.Pinned.Targets[i]
+		item := job.Item{Name: t.Name, Named: slices.Contains(s.Targets, t.Name), Renames: renames[t.Name]}
+		item.Forced = item.Named || s.All
+		if len(s.Targets) > 0 && !item.Forced {
+			continue
+		}
+		if why := s.exclusion(t, item.Named); why != "" {
+			selection.Excluded = append(selection.Excluded, result.Excluded{Target: t.Name, Reason: why})
+			if item.Named {
+				selection.Settled = append(selection.Settled, s.refusal(t, why))
+			}
+			continue
+		}
+		item.Because = s.because(item)
+		item.Behind = s.Operation == result.Plan && !s.Base.Agrees(s.Head, t.Name) && !s.Pinned.Agrees(s.Head, t.Name)
+		if item.Because != "" || slices.ContainsFunc(Sources(t.Declaration), func(source target.Name) bool { return chosen[source] }) {
+			selection.Items, chosen[t.Name] = append(selection.Items, item), true
+		}
+	}
+	selection.Run.Departed = departed
+	for _, name := range departed {
+		asked := slices.Contains(s.Targets, name) || len(s.Targets) == 0 && (s.Operation == result.Plan || s.Operation == result.Apply)
+		if asked && !chosen[name] {
+			selection.Settled = append(selection.Settled, s.abandonment(name))
+		}
+	}
+	s.order(selection.Items, chosen)
+	return selection
+}
+
+func (s Situation) because(item job.Item) string {
+	switch r := s.Records[item.Name]; {
+	case item.Named:
+		return "it was named with --target"
+	case s.All:
+		return "--all was given"
+	case s.Operation == result.Destroy:
+		return "it is ephemeral"
+	case s.Operation == result.Deploy:
+		return "Deploy covers it by default"
+	case item.Renames != "":
+		return fmt.Sprintf("it takes over the state of %s", item.Renames)
+	case s.Branch && s.Pinned.Agrees(s.Base, item.Name):
+		return ""
+	case s.Branch && !s.Base.Declares(item.Name):
+		return "the branch adds it"
+	case s.Branch:
+		return s.Pinned.difference(item.Name, s.Base.Coverage[item.Name].Print, s.Base.Tree)
+	case r.Open != nil && r.Uncertain == nil:
+		return fmt.Sprintf("attempt %d of %s has not ended", r.Open.Number, r.Open.Run)
+	}
+	return s.Pinned.Outstanding(item.Name, s.Records, s.Trees)
+}
+
+// exclusion says why Deploy or Destroy leaves a row alone, or "".
+func (s Situation) exclusion(t *registry.Target, named bool) string {
+	switch deploy, destroy := s.Operation == result.Deploy, s.Operation == result.Destroy; {
+	case deploy && t.Retire:
+		return "it is retired"
+	case deploy && !named && !t.DeployOnAll:
+		return "it has deploy_on_all: false"
+	case (destroy || deploy && !named) && t.Shared():
+		return "its release_scope is " + target.SharedScope
+	case destroy && !t.Mode.RunsOpenTofu() && !t.Mode.RunsServerless():
+		return fmt.Sprintf("its mode is %s, and what another system made is never destroyed", t.Mode)
+	case destroy && t.Lifecycle != target.Ephemeral:
+		return fmt.Sprintf("its lifecycle is %s", t.Lifecycle)
+	}
+	return ""
+}
+
+func (s Situation) refusal(t *registry.Target, why string) result.Target {
+	verdict := result.Blocked.Because("%s leaves %s out: %s.", s.Operation, t.Name, why).Then("Leave it out of the call.")
+	if s.Operation == result.Destroy && t.Mode.RunsOpenTofu() {
+		verdict = verdict.Then("To take it down, merge retire: true and a permission file, and run Apply.")
+	}
+	return job.Work{
+		Run:  job.Run{Revision: s.Pinned.Revision},
+		Item: job.Item{Name: t.Name, Because: "it was named with --target"}, Declaration: t.Declaration,
+	}.Result(verdict)
+}
+
+func (s Situation) whyNone() string {
+	switch {
+	case len(s.Pinned.Targets) == 0:
+		return "No Target is selected: the registry is empty."
+	case s.Operation == result.Deploy || s.Operation == result.Destroy:
+		return "No Target is selected: every row is excluded."
+	case s.Branch:
+		return "No Target is selected: the branch changes nothing that a Target reads."
+	}
+	return "No Target is selected: every one is current."
+}

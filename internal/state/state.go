@@ -1,0 +1,144 @@
+// Package state reads what Pinion needs from OpenTofu's stored state.
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
+
+	"pinion/internal/change"
+	"pinion/internal/mask"
+)
+
+const knownVersion = 4
+
+// Mark identifies one version of one state.
+type Mark struct {
+	Lineage string `json:"lineage"`
+	Serial  uint64 `json:"serial"`
+}
+
+// Precedes reports whether later is a newer version of the same state.
+func (m Mark) Precedes(later Mark) bool { return m.Lineage == later.Lineage && m.Serial < later.Serial }
+
+// Output is one of the root's outputs. A sensitive one is held in clear, so a State stays in memory.
+type Output struct {
+	Value     json.RawMessage `json:"value"`
+	Sensitive bool            `json:"sensitive"`
+}
+
+// State is a stored state, before any refresh. The zero value is a state that was never written.
+type State struct {
+	Mark
+	Objects []change.Address
+	Outputs map[string]Output
+}
+
+type stored struct {
+	Mark
+	Version   int               `json:"version"`
+	Outputs   map[string]Output `json:"outputs"`
+	Resources []struct {
+		Module, Mode, Type, Name string
+		Instances                []instance
+	} `json:"resources"`
+}
+
+type instance struct {
+	Key        json.RawMessage `json:"index_key"`
+	Attributes json.RawMessage `json:"attributes"`
+	Sensitive  [][]struct {
+		Value json.RawMessage `json:"value"`
+	} `json:"sensitive_attributes"`
+}
+
+// Parse reads the output of `tofu state pull`, and adds the sensitive values in it to secrets. An output that
+// holds a secret counts as sensitive, marked or not.
+func Parse(data []byte, secrets *mask.Set) (State, error) {
+	if len(bytes.TrimSpace(data)) == 0 {
+		return State{}, nil
+	}
+	var file stored
+	if err := json.Unmarshal(data, &file); err != nil {
+		return State{}, fmt.Errorf("the state cannot be read: %w", err)
+	}
+	if file.Version != knownVersion {
+		return State{}, fmt.Errorf("the state is encrypted, or its version is %d where only %d is known", file.Version, knownVersion)
+	}
+	s := State{Mark: file.Mark, Outputs: file.Outputs}
+	for _, r := range file.Resources {
+		prefix := r.Type + "." + r.Name
+		if r.Module != "" {
+			prefix = r.Module + "." + prefix
+		}
+		for _, i := range r.Instances {
+			if r.Mode == "managed" {
+				s.Objects = append(s.Objects, change.Address(prefix+i.index()))
+			}
+			secrets.Add(i.secrets()...)
+		}
+	}
+	slices.Sort(s.Objects)
+	s.Objects = slices.Compact(s.Objects)
+	for _, o := range s.Outputs {
+		if o.Sensitive {
+			secrets.Add(change.Leaves(o.Value)...)
+		}
+	}
+	for name, o := range s.Outputs {
+		var compact bytes.Buffer
+		_ = json.Compact(&compact, o.Value) // It has just been decoded.
+		s.Outputs[name] = Output{Value: compact.Bytes(), Sensitive: o.Sensitive || slices.ContainsFunc(change.Leaves(o.Value), secrets.Holds)}
+	}
+	return s, nil
+}
+
+func (i instance) index() string {
+	var key string
+	switch {
+	case i.Key == nil:
+		return ""
+	case json.Unmarshal(i.Key, &key) == nil:
+		return "[" + string(hclwrite.TokensForValue(cty.StringVal(key)).Bytes()) + "]"
+	}
+	return "[" + string(i.Key) + "]"
+}
+
+func (i instance) secrets() []string {
+	var found []string
+	for _, path := range i.Sensitive {
+		at := i.Attributes
+		for _, step := range path {
+			at = descend(untyped(at), untyped(step.Value))
+		}
+		found = append(found, change.Leaves(untyped(at))...)
+	}
+	return found
+}
+
+// untyped unwraps a value that the state stores together with its type.
+func untyped(v json.RawMessage) json.RawMessage {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(v, &fields) == nil && len(fields) == 2 && fields["type"] != nil && fields["value"] != nil {
+		return fields["value"]
+	}
+	return v
+}
+
+func descend(v, key json.RawMessage) json.RawMessage {
+	var name string
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(key, &name) == nil && json.Unmarshal(v, &fields) == nil {
+		return fields[name]
+	}
+	var items []json.RawMessage
+	if i, err := strconv.Atoi(string(key)); err == nil && json.Unmarshal(v, &items) == nil && i >= 0 && i < len(items) {
+		return items[i]
+	}
+	return nil
+}

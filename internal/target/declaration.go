@@ -1,0 +1,104 @@
+package target
+
+import (
+	"time"
+
+	"pinion/internal/secret"
+)
+
+// SharedScope is the release_scope of infrastructure that others stand on.
+const SharedScope = "shared-infrastructure"
+
+// Declaration is a Target as the registry resolved it. It travels through workflow histories, so it holds names
+// and references, and none of the user's literal values.
+type Declaration struct {
+	Name Name `json:"target"`
+	Identity
+	Lifecycle Lifecycle `json:"lifecycle"`
+
+	Root       string      `json:"root,omitempty"`
+	Backend    Backend     `json:"backend,omitzero"`
+	Encryption *Encryption `json:"encryption,omitempty"`
+	VarFiles   []string    `json:"var_files,omitempty"`
+
+	// DependsOn includes the Targets that Inputs name.
+	DependsOn []Name               `json:"depends_on"`
+	Inputs    map[string]OutputRef `json:"inputs,omitempty"`
+
+	ReleaseScope string                   `json:"release_scope,omitempty"`
+	DeployOnAll  bool                     `json:"deploy_on_all"`
+	Approval     bool                     `json:"approval_required,omitempty"`
+	Retire       bool                     `json:"retire,omitempty"`
+	MigrateFrom  map[IdentityField]string `json:"migrate_from,omitempty"`
+
+	Secrets map[string]Credential `json:"secrets,omitempty"`
+	SSH     SSH                   `json:"ssh_access,omitzero"`
+	// Playbooks end with those of the required capabilities.
+	Playbooks []Playbook `json:"playbooks,omitempty"`
+	// Checks is the length of the verify block.
+	Checks int `json:"checks,omitempty"`
+	// Unbuilt names the mode and blocks for which this release has no adapter.
+	Unbuilt []string `json:"unbuilt,omitempty"`
+}
+
+// Shared reports whether the row is shared infrastructure.
+func (d Declaration) Shared() bool { return d.ReleaseScope == SharedScope }
+
+// Encryption names the keys with which OpenTofu encrypts state and saved plans.
+type Encryption struct {
+	Key      secret.Ref  `json:"key"`
+	Previous *secret.Ref `json:"previous,omitempty"`
+	// ReadPlain accepts a state that is not encrypted yet.
+	ReadPlain bool `json:"read_plain,omitempty"`
+}
+
+// OutputRef names an upstream's output.
+type OutputRef struct {
+	Target Name   `json:"target"`
+	Output string `json:"output"`
+}
+
+func (r OutputRef) String() string { return string(r.Target) + "." + r.Output }
+
+// Credential is a secret for reading and one for writing. Either may be absent.
+type Credential struct {
+	Read  *secret.Ref `json:"read,omitempty"`
+	Write *secret.Ref `json:"write,omitempty"`
+}
+
+// SSH says how playbooks log in to the Target's hosts.
+type SSH struct {
+	User string     `json:"user,omitempty"`
+	Port int        `json:"port,omitempty"`
+	Key  Credential `json:"key,omitzero"`
+	// TrustFirstUse pins the key that a host without a declared one shows first.
+	TrustFirstUse bool          `json:"trust_first_use,omitempty"`
+	Wait          time.Duration `json:"wait,omitempty"`
+}
+
+// Playbook is one release step.
+type Playbook struct {
+	Path string `json:"path"`
+	// Check lets Plan run it in check mode.
+	Check bool `json:"check,omitempty"`
+}
+
+// Host is a machine that playbooks can reach.
+type Host struct {
+	Name     string   `json:"name"`
+	Address  string   `json:"address"`
+	Port     int      `json:"port,omitempty"`
+	User     string   `json:"user,omitempty"`
+	HostKeys []string `json:"host_keys,omitempty"`
+}
+
+// Check is one entry of the verify block: an HTTP request or a command.
+type Check struct {
+	HTTP     string        `json:"http,omitempty"`
+	Status   int           `json:"status,omitempty"`
+	Command  []string      `json:"command,omitempty"`
+	Contains string        `json:"contains,omitempty"`
+	Retries  int           `json:"retries"`
+	Interval time.Duration `json:"interval"`
+	Timeout  time.Duration `json:"timeout"`
+}

@@ -1,0 +1,86 @@
+package ansible
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"os"
+	"slices"
+)
+
+type eventKind string
+
+const (
+	taskStarted eventKind = "start"
+	taskEnded   eventKind = "result"
+	// noFacts is a host lost while its facts were gathered, which changes nothing on it.
+	noFacts       eventKind = "no_facts"
+	noHosts       eventKind = "no_hosts"
+	playbookEnded eventKind = "end"
+)
+
+// event is one line from the callback. Its text is not masked yet.
+type event struct {
+	Kind eventKind `json:"event"`
+	TaskResult
+	// Failures counts by host the failures that were neither ignored nor rescued.
+	Failures map[string]int `json:"failures"`
+}
+
+// readEvents stops at the first damaged line. The last event is then missing, and without it no run is a success.
+func readEvents(file string) []event {
+	data, _ := os.ReadFile(file)
+	var events []event
+	for line := range bytes.Lines(data) {
+		var e event
+		if json.Unmarshal(line, &e) != nil {
+			break
+		}
+		events = append(events, e)
+	}
+	return events
+}
+
+// history is what the events add up to.
+type history struct {
+	tasks []TaskResult
+	// unmatched are the plays that matched no host.
+	unmatched       []string
+	began, finished bool
+}
+
+func replay(events []event) history {
+	var h history
+	started := 0
+	for _, e := range events {
+		switch e.Kind {
+		case taskStarted:
+			started++
+		case noFacts:
+			started--
+		case taskEnded:
+			h.tasks = append(h.tasks, e.TaskResult)
+		case noHosts:
+			h.unmatched = append(h.unmatched, e.Play)
+		case playbookEnded:
+			h.finished = true
+			markRescued(h.tasks, maps.Clone(e.Failures))
+		}
+	}
+	h.began = started > 0
+	return h
+}
+
+// markRescued works from the totals, since Ansible tells a callback of no rescue. A failure that counts stops
+// its host, so those that count are the last ones.
+func markRescued(tasks []TaskResult, failures map[string]int) {
+	for i, task := range slices.Backward(tasks) {
+		switch {
+		case task.Status != StatusFailed || task.Ignored:
+		case failures[task.Host] > 0:
+			failures[task.Host]--
+		default:
+			tasks[i].Ignored = true
+		}
+	}
+}

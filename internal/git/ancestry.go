@@ -96,7 +96,6 @@ func (h *history) mergeBase(ctx context.Context, a, b plumbing.Hash) (plumbing.H
 	earlier := map[plumbing.Hash]bool{}
 	for _, id := range common {
 		if slices.Contains(fromA.gaps, id) {
-			earlier[id] = true
 			continue
 		}
 		c, err := h.commit(id)
@@ -107,8 +106,9 @@ func (h *history) mergeBase(ctx context.Context, a, b plumbing.Hash) (plumbing.H
 			earlier[parent] = true
 		}
 	}
-	if i := slices.IndexFunc(common, func(id plumbing.Hash) bool { return !earlier[id] }); i >= 0 {
-		return common[i], nil
+	isLatest := func(id plumbing.Hash) bool { return !earlier[id] }
+	if slices.ContainsFunc(fromA.gaps, isLatest) {
+		return plumbing.ZeroHash, ErrShallow
 	}
-	return plumbing.ZeroHash, ErrShallow
+	return common[slices.IndexFunc(common, isLatest)], nil
 }

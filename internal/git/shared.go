@@ -10,13 +10,13 @@ import (
 type sharedCall struct {
 	do func(context.Context) error
 
-	running sync.Mutex
-	mu      sync.Mutex
-	// next is the run that has not begun.
-	next *sharedRun
+	mu     sync.Mutex
+	latest *sharedRun
 }
 
 type sharedRun struct {
+	// open means that the run has not begun, and that someone waits for it.
+	open    bool
 	waiting int
 	cancel  context.CancelFunc
 	done    chan struct{}
@@ -40,13 +40,13 @@ func (s *sharedCall) call(ctx context.Context) error {
 func (s *sharedCall) join(ctx context.Context) *sharedRun {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.next == nil {
-		s.next = &sharedRun{done: make(chan struct{})}
-		ctx, s.next.cancel = context.WithCancel(context.WithoutCancel(ctx))
-		go s.execute(ctx, s.next)
+	if previous := s.latest; previous == nil || !previous.open {
+		ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+		s.latest = &sharedRun{open: true, cancel: cancel, done: make(chan struct{})}
+		go s.execute(ctx, previous, s.latest)
 	}
-	s.next.waiting++
-	return s.next
+	s.latest.waiting++
+	return s.latest
 }
 
 // leave ends a run once nobody waits for it.
@@ -54,25 +54,20 @@ func (s *sharedCall) leave(run *sharedRun) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if run.waiting--; run.waiting == 0 {
-		s.closeToCallers(run)
+		run.open = false
 		run.cancel()
 	}
 }
 
-func (s *sharedCall) execute(ctx context.Context, run *sharedRun) {
+func (s *sharedCall) execute(ctx context.Context, previous, run *sharedRun) {
 	defer close(run.done)
-	s.running.Lock()
-	defer s.running.Unlock()
+	if previous != nil {
+		<-previous.done
+	}
 	s.mu.Lock()
-	s.closeToCallers(run)
+	run.open = false
 	s.mu.Unlock()
 	if run.err = ctx.Err(); run.err == nil {
 		run.err = s.do(ctx)
-	}
-}
-
-func (s *sharedCall) closeToCallers(run *sharedRun) {
-	if s.next == run {
-		s.next = nil
 	}
 }

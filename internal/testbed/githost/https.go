@@ -6,7 +6,7 @@ import (
 	"io"
 	"log"
 	"net/http"
-	"net/http/cgi" //nolint:gosec // The flaw that it is flagged for was mended in Go 1.6.3.
+	"net/http/cgi"
 	"net/http/httptest"
 	"strings"
 	"testing"

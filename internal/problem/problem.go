@@ -42,7 +42,7 @@ func (l *List) Add(at Place, cause, remedy string) {
 func (l List) Sorted() List {
 	sorted := slices.Clone(l)
 	slices.SortFunc(sorted, func(a, b Problem) int {
-		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Cause, b.Cause))
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.Remedy, b.Remedy))
 	})
 	return slices.Compact(sorted)
 }

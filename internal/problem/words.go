@@ -70,10 +70,14 @@ func Count(n int, noun string) string {
 
 // Clip shortens text to at most limit bytes, and marks the cut.
 func Clip(text string, limit int) string {
-	if len(text) <= limit {
+	const mark = "…"
+	switch {
+	case len(text) <= limit:
 		return text
+	case limit < len(mark):
+		return ""
 	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
+	return strings.ToValidUTF8(text[:limit-len(mark)], "") + mark
 }
 
 // Sentence makes an error's text stand as a sentence.

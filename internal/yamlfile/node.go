@@ -31,8 +31,10 @@ type Node struct {
 	Kind Kind
 
 	name     string
+	section  string
 	text     string
 	plain    bool
+	withheld bool
 	items    []*Node
 	fields   []Field
 	problems *problem.List
@@ -46,7 +48,17 @@ type Field struct {
 }
 
 // Fault notes a problem at this value.
-func (n *Node) Fault(cause, remedy string) { n.problems.Add(n.Place, cause, remedy) }
+func (n *Node) Fault(cause, remedy string) {
+	if !n.withheld {
+		n.problems.Add(n.Place, cause, remedy)
+	}
+}
+
+// Withhold notes the last problem at this value and forgets its text, so that no later message can repeat it.
+func (n *Node) Withhold(cause, remedy string) {
+	n.Fault(cause, remedy)
+	n.text, n.withheld = "(withheld)", true
+}
 
 // Given reports whether there is a value.
 func (n *Node) Given() bool { return n != nil && n.Kind != Null }
@@ -60,6 +72,16 @@ func (n *Node) want(kind Kind, shape, remedy string) bool {
 	}
 	return n.Is(kind)
 }
+
+func (n *Node) setName(name string) {
+	n.name = name
+	for _, f := range n.fields {
+		f.Value.section = name
+	}
+}
+
+// Section is the key of the mapping that holds this value: "inputs" for b in inputs: {a: b}.
+func (n *Node) Section() string { return n.section }
 
 func (n *Node) subject() string { return cmp.Or(n.name, "This") }
 

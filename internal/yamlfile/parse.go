@@ -4,11 +4,7 @@ package yamlfile
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
-	"regexp"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -23,8 +19,6 @@ const (
 	maxValues = 500_000
 )
 
-var syntaxLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-
 // Parse reads one document. It returns nil, having said why, when the file cannot be understood at all.
 // Whatever is found wrong later, through the nodes' methods, goes to the same list.
 func Parse(file string, data []byte, problems *problem.List) *Node {
@@ -33,17 +27,16 @@ func Parse(file string, data []byte, problems *problem.List) *Node {
 			"Move bulky values into var_files.")
 		return nil
 	}
+	data = respellJSON(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	docs, err := documents(data)
+	if err != nil {
+		*problems = append(*problems, syntaxProblem(file, data, err))
+		return nil
+	}
 	e := expander{file: file, problems: problems}
 	root := &Node{Place: problem.Place{File: file, Line: 1}, problems: problems}
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var doc yaml.Node
-		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
-			return root
-		} else if err != nil {
-			e.syntax(err)
-			return nil
-		}
-		next := e.expand(doc.Content[0], 0)
+	for _, doc := range docs {
+		next := e.expand(doc, 0)
 		switch {
 		case e.exhausted:
 			return nil
@@ -55,6 +48,7 @@ func Parse(file string, data []byte, problems *problem.List) *Node {
 			root = next
 		}
 	}
+	return root
 }
 
 type expander struct {
@@ -63,22 +57,6 @@ type expander struct {
 	values    int
 	bytes     int
 	exhausted bool
-}
-
-func (e *expander) syntax(err error) {
-	at, cause := problem.Place{File: e.file, Line: 1}, err.Error()
-	if m := syntaxLine.FindStringSubmatch(cause); m != nil {
-		line, _ := strconv.Atoi(m[1])
-		at.Line, cause = max(line, 1), cause[len(m[0]):]
-	}
-	remedy := "Check the indentation, quotes and brackets on this line and the next."
-	switch {
-	case strings.Contains(cause, "UTF") || strings.Contains(cause, "control characters"):
-		remedy = "Save the file as UTF-8."
-	case strings.Contains(cause, "cannot start any token") || strings.Contains(cause, "tab character"):
-		remedy = "Indent with spaces, not tabs, and quote a value that starts with @, ` or %."
-	}
-	e.problems.Add(at, fmt.Sprintf("This is not valid YAML: %s.", cause), remedy)
 }
 
 func (e *expander) expand(y *yaml.Node, depth int) *Node {
@@ -133,7 +111,7 @@ func (e *expander) fields(n *Node, y *yaml.Node, depth int) {
 			seen[key.text], merged = key.Line, value.OneOrMany()
 		default:
 			seen[key.text] = key.Line
-			value.name = key.text
+			value.setName(key.text)
 			n.fields = append(n.fields, Field{Key: key.text, At: key.Place, Value: value})
 		}
 	}

@@ -18,7 +18,14 @@ const (
 	instance   = `(\[(\d+|"([^"\\]|\\.)*")\])?`
 )
 
-var address = regexp.MustCompile(`^(module\.` + identifier + instance + `\.)*` + identifier + `\.` + identifier + instance + `$`)
+// address captures the resource's type.
+var address = regexp.MustCompile(`^(?:module\.` + identifier + instance + `\.)*(?P<type>` + identifier + `)\.` + identifier + instance + `$`)
+
+// isObject is false for a whole module, whose address has the shape of a resource's.
+func isObject(text string) bool {
+	parts := address.FindStringSubmatch(text)
+	return parts != nil && parts[address.SubexpIndex("type")] != "module"
+}
 
 // File is one permission file.
 type File struct {
@@ -51,7 +58,7 @@ func ReadFile(doc *yamlfile.Node, hasMatrix bool) File {
 	for _, action := range change.Actions() {
 		for _, item := range doc.Get(string(action)).Items() {
 			listed = true
-			if text := item.Text(); address.MatchString(text) {
+			if text := item.Text(); isObject(text) {
 				f.Grants = append(f.Grants, Grant{Change: f.Change, Action: action, Address: change.Address(text)})
 			} else {
 				item.Fault(fmt.Sprintf("%q is not the address of one object.", text),

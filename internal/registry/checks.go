@@ -29,6 +29,9 @@ func (r *reader) checks(n *yamlfile.Node) []target.Check {
 			Timeout:  item.Get("timeout").Duration(maxWait, defaultTimeout),
 		}
 		for i, word := range command.Items() {
+			if !word.Given() {
+				word.Fault("This word of the command is empty.", "Quote it: YAML reads null and ~ as no value.")
+			}
 			if c.Command = append(c.Command, word.Text()); i == 0 && strings.HasPrefix(word.Text(), ".") {
 				r.path(word, false)
 			}

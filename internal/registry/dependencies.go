@@ -106,7 +106,10 @@ func (l *loader) walk() []Target {
 func (r *Registry) Upstreams(name target.Name) []target.Name {
 	found, seen := []target.Name{name}, map[target.Name]bool{name: true}
 	for i := 0; i < len(found); i++ {
-		t, _ := r.Target(found[i])
+		t, known := r.Target(found[i])
+		if !known {
+			continue
+		}
 		for _, upstream := range t.DependsOn {
 			if !seen[upstream] {
 				seen[upstream], found = true, append(found, upstream)

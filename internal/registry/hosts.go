@@ -80,17 +80,29 @@ func host(n *yamlfile.Node) target.Host {
 		}
 		return h
 	}
+	return shortHost(n)
+}
+
+func shortHost(n *yamlfile.Node) target.Host {
+	const form = "Write it as user@address:22."
 	h := target.Host{Address: n.Text()}
-	if user, rest, found := strings.Cut(h.Address, "@"); found {
-		h.User, h.Address = user, rest
+	if at := strings.LastIndex(h.Address, "@"); at >= 0 {
+		h.User, h.Address = h.Address[:at], h.Address[at+1:]
 	}
-	if _, err := netip.ParseAddr(h.Address); err != nil && strings.Contains(h.Address, ":") {
+	if _, err := netip.ParseAddr(strings.Trim(h.Address, "[]")); err != nil && strings.Contains(h.Address, ":") {
 		colon := strings.LastIndex(h.Address, ":")
 		port, err := strconv.ParseUint(h.Address[colon+1:], 10, 16)
-		if err != nil {
-			n.Fault("The host's port is not a number.", "Write it as user@address:22.")
+		if err != nil || port == 0 {
+			n.Fault("The host's port is not a number from 1 to 65535.", form)
 		}
-		h.Address, h.Port = strings.Trim(h.Address[:colon], "[]"), int(port)
+		h.Address, h.Port = h.Address[:colon], int(port)
+	}
+	h.Address = strings.Trim(h.Address, "[]")
+	switch {
+	case strings.Contains(h.User, ":"):
+		n.Fault("The host's user is followed by what looks like a password.", form+" Name a key under ssh_access.")
+	case h.Address == "" && n.Is(yamlfile.Scalar):
+		n.Fault("The host has no address.", form)
 	}
 	return h
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"pinion/internal/problem"
 	"pinion/internal/target"
@@ -26,8 +27,12 @@ func (l *loader) matrix() {
 
 	metadata := doc.Get("metadata")
 	l.Metadata = l.attributes(metadata, []string{"project", "environment"})
+	if !strings.Contains(l.settings.Matrix, environmentHole) {
+		// Otherwise any --env would read this one file, and make a second copy of everything in it.
+		doc.Need("metadata", "{environment: prod}").Need("environment", "prod")
+	}
 	for key, want := range map[string]string{"project": string(l.Project), "environment": string(l.Environment)} {
-		if n := metadata.Get(key); n.Given() && n.Text() != want {
+		if n := metadata.Get(key); n.Given() && want != "" && n.Text() != want {
 			n.Fault(fmt.Sprintf("The matrix is for the %s %q, but was read for %q.", key, n.Text(), want), "Make the two agree.")
 		}
 	}

@@ -24,7 +24,9 @@ func (l *loader) permissions() {
 	claims, environments := map[use]claim{}, l.settings.Environments(l.tree)
 	for _, name := range l.permissionFiles(grant.Dir) {
 		before := len(l.problems)
-		doc := l.parse(name)
+		// An address is OpenTofu's own text, and its key may look like a secret.
+		doc := l.parseUnchecked(name)
+		refuseSecrets(doc.Get("reason"))
 		file := grant.ReadFile(doc, l.HasMatrix)
 		if len(l.problems) > before || doc == nil {
 			continue

@@ -82,7 +82,7 @@ var ErrEnvironment = errors.New("wrong environment")
 func Read(t tree.Tree, env target.Environment) (*Registry, error) {
 	settings, err := ReadSettings(t)
 	var invalid *InvalidError
-	if err != nil && (!errors.As(err, &invalid) || settings.Project == "") {
+	if err != nil && (!errors.As(err, &invalid) || !settings.legible) {
 		return nil, err
 	}
 	env, wrong := settings.Environment(t, env)
@@ -181,6 +181,12 @@ func (r *reader) isLink(name string) bool {
 }
 
 func (r *reader) parse(name string) *yamlfile.Node {
+	doc := r.parseUnchecked(name)
+	refuseSecrets(doc)
+	return doc
+}
+
+func (r *reader) parseUnchecked(name string) *yamlfile.Node {
 	data, err := tree.ReadFile(r.tree, name)
 	switch {
 	case errors.Is(err, tree.ErrTooLarge), tree.Absent(err):
@@ -188,9 +194,7 @@ func (r *reader) parse(name string) *yamlfile.Node {
 	case err != nil:
 		r.fail(err)
 	default:
-		doc := yamlfile.Parse(name, data, &r.problems)
-		refuseSecrets(doc)
-		return doc
+		return yamlfile.Parse(name, data, &r.problems)
 	}
 	return nil
 }
@@ -204,6 +208,8 @@ func (r *reader) path(n *yamlfile.Node, dir bool) string {
 	resolved, err := tree.Resolve(r.tree, name)
 	r.fail(err)
 	switch {
+	case n.Text() == "":
+		n.Fault("The path is empty.", "Give a path from the top of the repository.")
 	case errors.Is(err, tree.ErrOutside):
 		n.Fault(fmt.Sprintf("%s leaves the repository.", name), "Give a path from the top of the repository.")
 	case err != nil:

@@ -20,11 +20,11 @@ var (
 // refuseSecrets finds what is plainly a secret, and never repeats it.
 func refuseSecrets(doc *yamlfile.Node) {
 	doc.Scalars(func(key string, n *yamlfile.Node) {
-		if outputRef.MatchString(n.Text()) {
+		if n.Section() == "inputs" && outputRef.MatchString(n.Text()) {
 			key = "" // An input called password holds a reference.
 		}
 		if what, ok := secret.Looks(key, n.Text()); ok {
-			n.Fault(fmt.Sprintf("This value looks like %s.", what),
+			n.Withhold(fmt.Sprintf("This value looks like %s.", what),
 				"Secrets never belong in Git: rotate it, store it in Vault, and name it under secrets as <path>#<field>.")
 		}
 	})

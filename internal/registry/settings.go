@@ -31,6 +31,8 @@ type Settings struct {
 	// Matrix is the path of each environment's matrix, or "" if the directories are the registry.
 	Matrix string
 
+	// legible means that the kind of registry is known, whatever else is wrong.
+	legible      bool
 	providers    map[string]provisioner
 	accounts     map[target.Environment]map[string]string
 	capabilities map[string][]target.Playbook
@@ -54,8 +56,10 @@ func ReadSettings(t tree.Tree) (Settings, error) {
 	if branch := doc.Get("main_branch").Text(); branch != "" {
 		s.MainBranch = branch
 	}
+	s.legible = doc.Is(yamlfile.Map)
 	if doc.Get("matrix") != nil {
-		s.Matrix = path.Clean(doc.Need("matrix", "topology/{environment}/resource-matrix.yaml").Text())
+		pattern := doc.Need("matrix", "topology/{environment}/resource-matrix.yaml").Text()
+		s.Matrix, s.legible = path.Clean(pattern), pattern != ""
 		doc.Need("providers", "{aws-cloud: {provisioner: terraform}}")
 	}
 	for _, f := range doc.Get("providers").Fields() {

@@ -80,7 +80,7 @@ func TestFaultsInATargetsOwnFile(t *testing.T) {
 		"root: ../other":                               "../other leaves the repository.",
 		"root: site.yml":                               "site.yml is a file, not a folder.",
 		"var_files: targets":                           "targets is a folder, not a file.",
-		"depends_on: netwrok":                          "There is no Target netwrok. Did you mean network?",
+		"depends_on: networks":                         "There is no Target networks. Did you mean network?",
 		"depends_on: app":                              "The dependencies form a cycle: app -> app.",
 		"inputs: {a: literal}":                         "The input a does not name an upstream's output.",
 		"inputs: {a: network.ids}":                     "network has no output ids. Did you mean id?",

@@ -95,7 +95,7 @@ func TestReadingValues(t *testing.T) {
 		{"need", "{name: a}", "a", ""},
 		{"need", `{name: " "}`, "", "The key name is missing or empty."},
 		{"need", "", "", "The key name is missing or empty."},
-		{"need", "{name: a, nmae: b}", "a", `The key "nmae" is not known here. Did you mean name?`},
+		{"need", "{name: a, names: b}", "a", `The key "names" is not known here. Did you mean name?`},
 	} {
 		doc, problems := parse("key: " + c.value)
 		got := fmt.Sprint(readers[c.reader](doc.Get("key")))

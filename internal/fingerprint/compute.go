@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"pinion/internal/change"
 	"pinion/internal/digest"
 	"pinion/internal/grant"
 	"pinion/internal/playscan"
@@ -48,7 +49,11 @@ func (k *Taker) Take(t *registry.Target) (Coverage, error) {
 		Print:      Print{Declaration: digest.Of(t), Paths: map[string]tree.Hash{}, Grants: t.Grants},
 		Unresolved: t.Scan.Unresolved,
 	}
-	reads := slices.Concat(t.Scan.Reads, t.VarFiles, k.mentioned(t))
+	mentioned, err := k.mentioned(t)
+	if err != nil {
+		return c, err
+	}
+	reads := slices.Concat(t.Scan.Reads, t.VarFiles, mentioned)
 	for _, p := range t.Playbooks {
 		scan, known := k.playbooks[p.Path]
 		if !known {
@@ -72,15 +77,22 @@ func (k *Taker) Take(t *registry.Target) (Coverage, error) {
 }
 
 // mentioned lists the paths that the Target's values and checks may point to.
-func (k *Taker) mentioned(t *registry.Target) []string {
-	var paths []string
-	if t.Root != "" {
-		for _, value := range t.Variables {
-			paths = append(paths, rootscan.Mentioned(t.Root, string(value))...)
+func (k *Taker) mentioned(t *registry.Target) ([]string, error) {
+	var texts, paths []string
+	for _, value := range t.Variables {
+		texts = append(texts, change.Leaves(value)...)
+	}
+	for _, file := range t.VarFiles {
+		source, err := tree.ReadFile(k.tree, file)
+		if err != nil && !tree.Absent(err) && !errors.Is(err, tree.ErrTooLarge) {
+			return nil, err
 		}
-		for _, file := range t.VarFiles {
-			source, _ := tree.ReadFile(k.tree, file) // OpenTofu reports one that it cannot read.
-			paths = append(paths, rootscan.Mentioned(t.Root, string(source))...)
+		texts = append(texts, string(source))
+	}
+	if t.Root != "" {
+		// Sorted, so that the order of a map never decides which escape is named first.
+		for _, text := range slices.Sorted(slices.Values(texts)) {
+			paths = append(paths, rootscan.Mentioned(t.Root, text)...)
 		}
 	}
 	for _, check := range t.Verify {
@@ -89,7 +101,7 @@ func (k *Taker) mentioned(t *registry.Target) []string {
 		}
 	}
 	// A word such as "." or "" in a command is not a reason to cover everything.
-	return slices.DeleteFunc(paths, func(p string) bool { return !strings.Contains(p, "..") && path.Clean(p) == "." })
+	return slices.DeleteFunc(paths, func(p string) bool { return !strings.Contains(p, "..") && path.Clean(p) == "." }), nil
 }
 
 // cover adds a path, the links on the way to it, and wherever the links inside it lead.

@@ -142,7 +142,6 @@ func (m module) variableFiles(entries []tree.Entry) {
 		if path.Ext(strings.TrimSuffix(e.Name, ".json")) != ".tfvars" {
 			continue
 		}
-		source, _ := tree.ReadFile(m.tree, path.Join(m.dir, e.Name)) // OpenTofu reports one that it cannot read.
-		m.mention(string(source))
+		m.mention(string(m.content(path.Join(m.dir, e.Name))))
 	}
 }

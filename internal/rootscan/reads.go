@@ -4,17 +4,18 @@ import (
 	"bytes"
 	"encoding/json"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-
-	"pinion/internal/tree"
 )
 
 // hole stands for a part of a string that only a run can know.
 const hole = "\x01"
+
+var quotedPath = regexp.MustCompile(`"[^\s"']*\.\./[^"\n]*"|'[^\s"']*\.\./[^'\n]*'`)
 
 // expressions notes what a file reads through the file functions, and the paths that its strings point to.
 func (m module) expressions(f file) {
@@ -52,7 +53,10 @@ func (m module) inspect(node hclsyntax.Node) {
 }
 
 func (m module) call(c *hclsyntax.FunctionCallExpr) {
-	name := strings.TrimPrefix(c.Name, "core::")
+	name := functionName(c)
+	if name == "templatestring" && len(c.Args) > 0 {
+		m.templateString(c.Args[0])
+	}
 	if !strings.HasPrefix(name, "file") && name != "templatefile" || len(c.Args) == 0 {
 		if text, known := m.text(c); known {
 			m.mention(text)
@@ -77,14 +81,32 @@ func (m module) call(c *hclsyntax.FunctionCallExpr) {
 	}
 }
 
-// templateFile looks for file functions that a template calls itself.
-func (m module) templateFile(name string) {
-	if m.templates[name] {
-		return
+func functionName(c *hclsyntax.FunctionCallExpr) string { return strings.TrimPrefix(c.Name, "core::") }
+
+func (m module) templateString(source hclsyntax.Expression) {
+	if read, ok := source.(*hclsyntax.FunctionCallExpr); ok && functionName(read) == "file" && len(read.Args) == 1 {
+		// A path that is not known is noted when the call to file is visited.
+		target, known := m.text(read.Args[0])
+		if file, inside := m.locate(target); known && inside {
+			m.templateFile(file)
+		}
+	} else if text, known := m.text(source); known {
+		m.templateText([]byte(text), source.Range().Filename, source.Range().Start)
+	} else {
+		m.unresolved(place(source.Range()))
 	}
-	m.templates[name] = true
-	source, _ := tree.ReadFile(m.tree, name) // OpenTofu reports one that it cannot read.
-	if expr, diags := hclsyntax.ParseTemplate(source, name, hcl.InitialPos); !diags.HasErrors() {
+}
+
+func (m module) templateFile(name string) {
+	if !m.templates[name] {
+		m.templates[name] = true
+		m.templateText(m.content(name), path.Clean(name), hcl.InitialPos)
+	}
+}
+
+// templateText looks for file functions that a template calls itself.
+func (m module) templateText(source []byte, file string, start hcl.Pos) {
+	if expr, diags := hclsyntax.ParseTemplate(source, file, start); !diags.HasErrors() {
 		m.scope = &hcl.EvalContext{Functions: m.scope.Functions}
 		m.inspect(expr)
 	}
@@ -150,7 +172,10 @@ func climbingWords(text string) []string {
 		return nil
 	}
 	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n\"'`=;,:()<>|&@", r) })
-	// The whole text is tried too, for a path with a space in it.
+	// What is quoted and the whole text are tried too, for a path with a space in it.
+	for _, quoted := range quotedPath.FindAllString(text, -1) {
+		words = append(words, quoted[1:len(quoted)-1])
+	}
 	if len(words) > 1 && strings.Contains(words[0], "../") && !strings.Contains(text, "\n") {
 		words = append(words, text)
 	}

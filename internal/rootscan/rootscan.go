@@ -2,6 +2,7 @@
 package rootscan
 
 import (
+	"errors"
 	"maps"
 	"path"
 	"slices"
@@ -68,10 +69,13 @@ func Scan(t tree.Tree, dir string) (Root, error) {
 }
 
 // Mentioned returns the paths outside a root that text points to, such as a variable's value or a tfvars file.
+// They are not cleaned, since ".." counts from wherever a link leads.
 func Mentioned(dir, text string) []string {
 	var paths []string
 	for _, word := range climbingWords(text) {
-		paths = append(paths, path.Join(dir, word))
+		if word = fixedPart(word); word != "" && !path.IsAbs(word) {
+			paths = append(paths, dir+"/"+word)
+		}
 	}
 	return paths
 }
@@ -80,6 +84,17 @@ func (s *scanner) fail(err error) {
 	if s.err == nil && !tree.Absent(err) {
 		s.err = err
 	}
+}
+
+// content reads a file that may name others. OpenTofu reports one that is absent.
+func (s *scanner) content(name string) []byte {
+	content, err := tree.ReadFile(s.tree, name)
+	if errors.Is(err, tree.ErrTooLarge) {
+		s.unresolved(problem.Place{File: path.Clean(name)})
+	} else {
+		s.fail(err)
+	}
+	return content
 }
 
 func (s *scanner) unresolved(at problem.Place) {

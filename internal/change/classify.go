@@ -90,7 +90,11 @@ func Classify(raw *tfjson.Plan, secrets *mask.Set) (Plan, error) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(raw.OutputChanges)) {
-		if c := raw.OutputChanges[name]; c != nil && !c.Actions.NoOp() {
+		c := raw.OutputChanges[name]
+		if c == nil {
+			return Plan{}, fmt.Errorf("%w: its output %s has no actions", ErrUnsupported, name)
+		}
+		if !c.Actions.NoOp() {
 			before, after := sidesOf(c).show(secrets)
 			plan.Outputs = append(plan.Outputs, Output{Name: name, Before: before, After: after})
 		}

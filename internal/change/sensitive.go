@@ -79,7 +79,8 @@ type Forecast struct {
 	Value json.RawMessage `json:"value,omitempty"`
 }
 
-// Forecasts lists the outputs that would exist after the plan. Call Classify first, so that secrets is complete.
+// Forecasts says what each output would be after the plan. One that goes is null: OpenTofu does not tell the two
+// apart. Call Classify first, so that secrets is complete.
 func Forecasts(raw *tfjson.Plan, secrets *mask.Set) map[string]Forecast {
 	forecasts := map[string]Forecast{}
 	for name, c := range raw.OutputChanges {

@@ -45,7 +45,7 @@ type progress struct{ started, completed int }
 type Log struct {
 	// Root is the root's folder, from which OpenTofu counts file names.
 	Root string
-	// Text takes the log in readable form, not yet masked.
+	// Text takes the log in readable form, not yet masked. It may be nil.
 	Text io.Writer
 	// Errors are the error diagnostics, not yet masked. They never quote source, which may hold a secret.
 	Errors []string
@@ -75,7 +75,7 @@ func (l *Log) read(line []byte) {
 	if !bytes.HasPrefix(line, []byte("{")) || json.Unmarshal(line, &e) != nil {
 		l.torn = l.torn || bytes.Contains(line, []byte(`"@`)) || bytes.HasPrefix(line, []byte("{"))
 		l.abandoned = l.abandoned || bytes.HasPrefix(line, []byte("panic:"))
-		_, _ = l.Text.Write(line)
+		l.say(string(line))
 		return
 	}
 	if l.objects == nil {
@@ -99,7 +99,13 @@ func (l *Log) read(line []byte) {
 	if p.started > 0 {
 		l.objects[e.Hook.Resource.Address] = p
 	}
-	_, _ = fmt.Fprintln(l.Text, e.Message)
+	l.say(e.Message + "\n")
+}
+
+func (l *Log) say(text string) {
+	if l.Text != nil {
+		_, _ = io.WriteString(l.Text, text)
+	}
 }
 
 func (l *Log) diagnostic(e event) string {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"pinion/internal/change"
 	"pinion/internal/mask"
@@ -114,7 +115,13 @@ func (i instance) secrets() []string {
 	for _, path := range i.Sensitive {
 		at := i.Attributes
 		for _, step := range path {
-			at = descend(untyped(at), untyped(step.Value))
+			key := untyped(step.Value)
+			// An object of the user's may have the very shape of a typed value.
+			if inner := descend(untyped(at), key); inner != nil {
+				at = inner
+			} else {
+				at = descend(at, key)
+			}
 		}
 		found = append(found, change.Leaves(untyped(at))...)
 	}
@@ -124,10 +131,13 @@ func (i instance) secrets() []string {
 // untyped unwraps a value that the state stores together with its type.
 func untyped(v json.RawMessage) json.RawMessage {
 	var fields map[string]json.RawMessage
-	if json.Unmarshal(v, &fields) == nil && len(fields) == 2 && fields["type"] != nil && fields["value"] != nil {
-		return fields["value"]
+	if json.Unmarshal(v, &fields) != nil || len(fields) != 2 || fields["value"] == nil {
+		return v
 	}
-	return v
+	if _, err := ctyjson.UnmarshalType(fields["type"]); err != nil {
+		return v
+	}
+	return fields["value"]
 }
 
 func descend(v, key json.RawMessage) json.RawMessage {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"pinion/internal/digest"
 	"pinion/internal/job"
 	"pinion/internal/problem"
 	"pinion/internal/record"
@@ -36,11 +37,23 @@ func Command(op result.Operation, id target.ID) string {
 	if op == result.Plan {
 		op = result.Apply
 	}
-	command := "starter " + strings.ToLower(string(op))
+	return Call(strings.ToLower(string(op)), id)
+}
+
+// Show is the call that prints the Target's plan and logs.
+func Show(id target.ID) string { return Call("show", id) }
+
+// Approve is the call that approves a plan.
+func Approve(id target.ID, d digest.Digest) string {
+	return Call("approve", id) + " --digest " + string(d)
+}
+
+// Call is a command line for one Target.
+func Call(command string, id target.ID) string {
 	if id.Environment != target.DefaultEnvironment {
 		command += " --env " + string(id.Environment)
 	}
-	return command + " --target " + string(id.Name)
+	return "starter " + command + " --target " + string(id.Name)
 }
 
 // Revision stops work that main has overtaken, in the Target itself or in anything upstream of it.
@@ -91,7 +104,7 @@ func (c Case) Certainty() result.Verdict {
 
 // Doubt describes an uncertain step, and the way out.
 func Doubt(op result.Operation, id target.ID, u record.Uncertainty) result.Verdict {
-	v := result.Failed.Because("The step %q of attempt %d is uncertain: nobody saw it end.", u.Step, u.Attempt).
+	v := result.Failed.Because("The step %q of attempt %d is uncertain: %s.", u.Step, u.Attempt, u.Cause).
 		Then("Check the service, since the state may lag behind it. Then run: %s", Command(op, id))
 	if len(u.InFlight) > 0 {
 		v.Reason += fmt.Sprintf(" In flight: %s.", problem.Some(u.InFlight, 20))

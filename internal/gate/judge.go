@@ -92,7 +92,7 @@ func (c Case) judgeState(f Findings, j *Judgement) result.Verdict {
 		return result.Verdict{}
 	}
 	if rescue := r.Rescued; rescue != nil {
-		if stored.Mark != rescue.State && !rescue.State.Precedes(stored.Mark) {
+		if stored.Mark == rescue.Refused || stored.Mark != rescue.State && !rescue.State.Precedes(stored.Mark) {
 			v := Unsaved(c.Declaration, *rescue)
 			v.Outcome = result.Blocked
 			return v
@@ -100,7 +100,7 @@ func (c Case) judgeState(f Findings, j *Judgement) result.Verdict {
 		return result.Verdict{}
 	}
 	// Only a Plan can meet a write in progress.
-	explained := r.Uncertain != nil || c.Run.Operation == result.Plan && r.Open != nil && r.Open.Wrote
+	explained := r.Uncertain != nil || c.Run.Operation == result.Plan && r.Open.Wrote()
 	switch {
 	case len(stored.Objects) > 0:
 		if j.Unrecorded = stored.Mark != r.State && !explained; j.Unrecorded {

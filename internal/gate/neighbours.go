@@ -3,6 +3,7 @@ package gate
 import (
 	"slices"
 
+	"pinion/internal/job"
 	"pinion/internal/problem"
 	"pinion/internal/record"
 	"pinion/internal/result"
@@ -23,30 +24,55 @@ func Busy(name target.Name, open *record.Attempt) result.Verdict {
 	return result.Pending.Because("%s is held by %s.", name, open.Run)
 }
 
+// HeldUp is the result of a Target that had to follow one which did not end well.
+func HeldUp(w job.Work, blocker result.Target) result.Target {
+	relation := "upstream"
+	if w.TearsDown() {
+		relation = "dependent"
+	}
+	t := w.Result(result.Blocked.Because("Its %s %s is %s.", relation, blocker.Target, blocker.Outcome).
+		Then("Put %s right, and run again.", blocker.Target))
+	if t.BlockedBy = blocker.Target; blocker.Outcome == result.Superseded {
+		t.Outcome = result.Superseded
+	}
+	if w.Run.Operation == result.Plan && len(w.Declaration.Inputs) > 0 {
+		t.Warnings = []string{"It was not planned. It may need permission too, if a new input replaces or destroys an object."}
+	}
+	return t
+}
+
 // Neighbours requires every upstream to be current or, for a teardown, every dependent to be empty. Plan looks
 // ahead: it is stopped only by what Apply could not put right in the same run.
-func (c Case) Neighbours() (_ result.Verdict, blockedBy target.Name) {
+//
+// Going says whose open attempt is still going on. Such a neighbour is judged by what it has written so far, and
+// if that stands in the way, the Target is Pending.
+func (c Case) Neighbours(going func(target.Name) bool) (_ result.Verdict, blockedBy target.Name) {
 	names := c.Follows()
 	// The farthest upstream that is not current is the likeliest cause.
 	slices.Reverse(names)
 	for _, name := range names {
-		check := c.upstream
+		open := c.Records[name].Open
+		busy, v := open != nil && going(name), result.Verdict{}
 		if c.TearsDown() {
-			check = c.dependent
+			v = c.dependent(name)
+		} else {
+			v = c.upstream(name, open != nil && !busy)
 		}
-		if v := check(name); v.Stops() {
+		if v.Stops() && busy {
+			return Busy(name, open), ""
+		} else if v.Stops() {
 			return v, name
 		}
 	}
 	return result.Verdict{}, ""
 }
 
-func (c Case) upstream(name target.Name) result.Verdict {
+func (c Case) upstream(name target.Name, abandoned bool) result.Verdict {
 	if t, _ := c.Catalog.Target(name); t.Retire {
 		return result.Blocked.Because("Its upstream %s is retired.", name).Then("Remove the dependency, or retire %s too.", c.Item.Name)
 	}
 	why := c.Catalog.Outstanding(name, c.Records, nil)
-	if why == "" && c.Records[name].Open != nil {
+	if why == "" && abandoned {
 		why = "its last attempt never ended"
 	}
 	if why == "" || c.Run.Operation == result.Plan {

@@ -12,8 +12,8 @@ import (
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
-// shellWord quotes text for a POSIX shell.
-func shellWord(text string) string {
+// ShellWord quotes text for a POSIX shell.
+func ShellWord(text string) string {
 	if plainWord.MatchString(text) {
 		return text
 	}
@@ -22,10 +22,10 @@ func shellWord(text string) string {
 
 // byHand is the command line that runs OpenTofu on the Target's state, from the top of a checkout.
 func byHand(d target.Declaration, command string) string {
-	tofu := "tofu -chdir=" + shellWord(d.Root)
+	tofu := "tofu -chdir=" + ShellWord(d.Root)
 	setUp := tofu + " init -reconfigure"
 	if d.Backend.Keyed {
-		setUp += " -backend-config=" + shellWord(d.Backend.KeySetting()+"="+d.Backend.KeyValue(d.StateKey))
+		setUp += " -backend-config=" + ShellWord(d.Backend.KeySetting()+"="+d.Backend.KeyValue(d.StateKey))
 	}
 	return fmt.Sprintf("%s && %s %s", setUp, tofu, command)
 }
@@ -38,7 +38,7 @@ func Locked(d target.Declaration, lockID string) result.Verdict {
 		return v.Then("Wait for that OpenTofu process, or end it: the lock goes with it. Then run again.")
 	}
 	return v.Then("If that process is gone, free the lock from the top of a checkout, and run again:\n  %s",
-		byHand(d, "force-unlock -force "+shellWord(lockID)))
+		byHand(d, "force-unlock -force "+ShellWord(lockID)))
 }
 
 // Unsaved is the verdict on a state that the backend refused.
@@ -52,5 +52,5 @@ func Unsaved(d target.Declaration, rescue record.Rescue) result.Verdict {
 			byHand(d, "state push -"))
 	}
 	return v.Then("Once the backend works, push that file from the top of a checkout, and run again:\n  %s",
-		byHand(d, "state push "+shellWord(rescue.File)))
+		byHand(d, "state push "+ShellWord(rescue.File)))
 }

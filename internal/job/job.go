@@ -56,14 +56,6 @@ type Run struct {
 	Limits   Limits        `json:"limits"`
 }
 
-// Limits are the worker's settings that workflows follow.
-type Limits struct {
-	SlotWait     time.Duration `json:"slot_wait"`
-	ApprovalWait time.Duration `json:"approval_wait"`
-	// Unattended means that nobody can answer, so a needed approval is Blocked at once.
-	Unattended bool `json:"unattended,omitempty"`
-}
-
 // Selection is a run's work.
 type Selection struct {
 	Run Run `json:"run"`
@@ -125,6 +117,8 @@ type Look struct {
 	// Because is "" if there is nothing to do after all.
 	Because     string             `json:"because,omitempty"`
 	Declaration target.Declaration `json:"declaration,omitzero"`
+	// Current means that another run has done the work since this one selected it.
+	Current bool `json:"current,omitempty"`
 	// Wait is Pending while another run holds this Target's slot, or that of one which it must follow.
 	Wait result.Verdict `json:"wait,omitzero"`
 }
@@ -135,8 +129,7 @@ type Attempt struct {
 	Number int           `json:"attempt"`
 	Holder record.Holder `json:"holder"`
 	// Consents are the reasons for an approval that were found before planning.
-	Consents []string      `json:"consents,omitempty"`
-	Inputs   digest.Digest `json:"inputs,omitempty"`
+	Consents []string `json:"consents,omitempty"`
 	// Approved is the digest that has been approved, if any.
 	Approved digest.Digest `json:"approved,omitempty"`
 }
@@ -144,6 +137,8 @@ type Attempt struct {
 // Opening is the answer to opening an attempt.
 type Opening struct {
 	Number int `json:"attempt,omitempty"`
+	// Holder comes back through the history, so that a reset to a later point goes on with the same attempt.
+	Holder record.Holder `json:"holder,omitempty"`
 	// Wait is Pending while an earlier attempt's step holds a live lease.
 	Wait result.Verdict `json:"wait,omitzero"`
 }
@@ -153,11 +148,6 @@ type Admission struct {
 	Verdict   result.Verdict `json:"verdict,omitzero"`
 	BlockedBy target.Name    `json:"blocked_by,omitempty"`
 	Consents  []string       `json:"consents,omitempty"`
-}
-
-// Prepared names the upstream values that the attempt works with.
-type Prepared struct {
-	Inputs digest.Digest `json:"inputs"`
 }
 
 // Preview is what planning found.
@@ -175,10 +165,14 @@ type Preview struct {
 	Saved *SavedPlan `json:"saved,omitempty"`
 }
 
+// Awaits reports whether the preview cannot be carried out without an approval.
+func (p Preview) Awaits() bool { return len(p.Consents) > 0 }
+
 // SavedPlan lies on one worker, which alone listens on Queue.
 type SavedPlan struct {
-	Queue Queue  `json:"queue"`
-	ID    string `json:"id"`
+	// Queue is "" if the write has already begun, and can only be observed.
+	Queue Queue         `json:"queue"`
+	ID    record.PlanID `json:"id"`
 }
 
 // Write is one step of an attempt.
@@ -187,11 +181,6 @@ type Write struct {
 	Step     result.StepName `json:"step"`
 	Saved    *SavedPlan      `json:"saved,omitempty"`
 	Playbook string          `json:"playbook,omitempty"`
-}
-
-// Written is how a step stands. With no outcome, it has not begun; Running means that its lease is live.
-type Written struct {
-	result.Verdict
 }
 
 // Delivered is a child workflow's result.
@@ -208,11 +197,23 @@ type Ending struct {
 	Result result.Target `json:"result"`
 }
 
-// Conclusion is a run's result, in part or whole, on its way to the ledger.
+// Loss is a Target whose workflow ended without a result.
+type Loss struct {
+	Work
+	Cause string `json:"cause"`
+}
+
+// Conclusion is a run's result on its way to the ledger.
 type Conclusion struct {
-	Run     Run           `json:"run"`
-	Result  result.Run    `json:"result"`
-	Targets []target.Name `json:"targets,omitempty"`
+	Run    Run        `json:"run"`
+	Result result.Run `json:"result"`
+	// Named are the Targets of a --target run.
+	Named []target.Name `json:"named,omitempty"`
+}
+
+// Concluded is what the ledger adds to a run's result.
+type Concluded struct {
+	Stale []target.Name `json:"stale,omitempty"`
 }
 
 // Handover asks for the Apply that takes over from a Superseded one.

@@ -15,6 +15,7 @@ const (
 	ApproveSignal  = "approve"
 	RejectSignal   = "reject"
 	StatusQuery    = "status"
+	ProgressQuery  = "progress"
 	LedgerWorkflow = "Ledger"
 	ReadQuery      = "read"
 )
@@ -32,6 +33,10 @@ type SlotStatus struct {
 	Run       result.RunID     `json:"run"`
 	// Digest is the one awaited, or "".
 	Digest digest.Digest `json:"digest"`
+	// Step is the one in progress.
+	Step result.StepName `json:"step"`
+	// Ignored says why the latest signal had no effect.
+	Ignored string `json:"ignored,omitempty"`
 }
 
 // Topic is something that the ledger can be asked for.
@@ -84,8 +89,7 @@ type Standing struct {
 
 // Detail is one Target's result in one run, with its logs.
 type Detail struct {
-	Operation result.Operation `json:"operation"`
-	Run       result.RunID     `json:"run"`
+	Run result.RunID `json:"run"`
 	result.Target
 	Logs []Log `json:"logs"`
 }

@@ -2,7 +2,10 @@ package process
 
 import "syscall"
 
-// attributes has a dying worker interrupt the program, so that OpenTofu saves its state and unlocks it.
-func attributes() *syscall.SysProcAttr {
+// A dying worker interrupts its programs, so that OpenTofu saves its state and frees its lock.
+func attributes(expendable bool) *syscall.SysProcAttr {
+	if expendable {
+		return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	}
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGINT}
 }

@@ -5,4 +5,4 @@ package process
 import "syscall"
 
 // attributes has no parent-death signal to offer here: a program whose worker is killed runs to its end.
-func attributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+func attributes(bool) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }

@@ -29,6 +29,8 @@ type Command struct {
 	Hold []*os.File
 	// Grace is the time between the interrupt and the kill. With none, the program is never killed.
 	Grace time.Duration
+	// Expendable has it killed, and not interrupted, when the worker dies.
+	Expendable bool
 }
 
 // Exit is how a program ended.
@@ -56,7 +58,7 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 	cmd := exec.Command(c.Path, c.Args...) //nolint:noctx // watch decides how ctx stops it
 	cmd.Dir, cmd.Env, cmd.ExtraFiles = c.Dir, c.Env.List(), c.Hold
 	cmd.Stdout, cmd.Stderr = c.Output, c.Output
-	cmd.SysProcAttr, cmd.WaitDelay = attributes(), pipeDelay
+	cmd.SysProcAttr, cmd.WaitDelay = attributes(c.Expendable), pipeDelay
 	if err := cmd.Start(); err != nil {
 		return Exit{}, fmt.Errorf("start %s: %w", c.Path, err)
 	}

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"pinion/internal/change"
 	"pinion/internal/digest"
 	"pinion/internal/fingerprint"
 	"pinion/internal/problem"
@@ -28,9 +27,32 @@ type Attempt struct {
 
 	// Admission is set once the revision and the prerequisites have been checked.
 	Admission *Admission `json:"admission,omitempty"`
-	Wrote     bool       `json:"wrote,omitempty"`
-	// Leased is worked out on reading: a step is running under a live lease.
-	Leased bool `json:"-"`
+	// Cleared is set while the latest preview has its permission and any approval.
+	Cleared *Clearance `json:"cleared,omitempty"`
+	Steps   []Step     `json:"steps,omitempty"`
+}
+
+// Clearance is a preview that may be carried out.
+type Clearance struct {
+	Inputs digest.Digest `json:"inputs"`
+	// Plan is the saved plan, or "" if there is nothing to apply.
+	Plan PlanID `json:"plan,omitempty"`
+	// Writes are the steps that must succeed before the attempt can.
+	Writes []result.StepName `json:"writes,omitempty"`
+}
+
+// PlanID names a saved plan.
+type PlanID string
+
+// Wrote reports whether any step has begun.
+func (a *Attempt) Wrote() bool { return a != nil && len(a.Steps) > 0 }
+
+// Complete reports whether the attempt has done all that its preview promised.
+func (a *Attempt) Complete() bool {
+	return a.Admission != nil && a.Cleared != nil && !slices.ContainsFunc(a.Cleared.Writes, func(name result.StepName) bool {
+		step := Find(a.Steps, name)
+		return step == nil || step.Verdict.Outcome != result.Succeeded
+	})
 }
 
 // Admission is what an attempt will record once it writes or succeeds.
@@ -46,18 +68,13 @@ type Admission struct {
 // Closed is an attempt that has ended.
 type Closed struct {
 	Number    int              `json:"number"`
+	Holder    Holder           `json:"holder"`
 	Operation result.Operation `json:"operation"`
 	Run       result.RunID     `json:"run"`
 	Revision  tree.Revision    `json:"revision"`
-	Outcome   result.Outcome   `json:"outcome"`
-	Reason    string           `json:"reason"`
+	Verdict   result.Verdict   `json:"verdict"`
 	At        time.Time        `json:"at"`
-}
-
-// Success is what a successful attempt adds to the record.
-type Success struct {
-	Inputs digest.Digest
-	Facts  target.Values
+	Steps     []Step           `json:"steps,omitempty"`
 }
 
 // IsOpen reports whether this attempt is still the open one. A restored ledger can repeat a number, so the
@@ -66,49 +83,33 @@ func (r Record) IsOpen(number int, holder Holder) bool {
 	return r.Open != nil && r.Open.Number == number && r.Open.Holder == holder
 }
 
-// Begin notes that the open attempt is about to write. From here on it counts, however it ends.
-func (r *Record) Begin() {
-	admitted := r.Open.Admission
-	r.Open.Wrote, r.Revision, r.Wrote, r.Identity = true, admitted.Revision, admitted.Revision, admitted.Identity
-	r.DependsOn = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.DependsOn, admitted.DependsOn))))
-	if r.Open.Operation != result.Deploy || r.Applied != nil && !r.Applied.Print.Equal(r.Open.Print) {
-		r.Applied = nil
-	}
-}
-
-// Doubt notes that nobody saw the end of one of the open attempt's steps.
-func (r *Record) Doubt(step result.StepName, at time.Time, inFlight, doomed []change.Address) {
-	if r.Uncertain != nil {
-		doomed = slices.Concat(r.Uncertain.Doomed, doomed)
-	}
-	r.Applied = nil
-	r.Uncertain = &Uncertainty{
-		Attempt: r.Open.Number, Run: r.Open.Run, Step: step, At: at, Print: r.Open.Print, InFlight: inFlight, Doomed: doomed,
-	}
-}
-
-// Close ends the open attempt. One that was Superseded or gave way before writing leaves no trace.
-func (r *Record) Close(v result.Verdict, success Success, now time.Time) Closed {
+// Close ends the open attempt. One that was Superseded or gave way before writing leaves no trace. Facts count
+// only after a successful Apply.
+func (r *Record) Close(v result.Verdict, facts target.Values, now time.Time) Closed {
 	a := r.Open
 	closed := Closed{
-		Number: a.Number, Operation: a.Operation, Run: a.Run, Revision: a.Revision,
-		Outcome: v.Outcome, Reason: problem.Clip(v.Reason, 500), At: now,
+		Number: a.Number, Holder: a.Holder, Operation: a.Operation, Run: a.Run, Revision: a.Revision, At: now, Steps: a.Steps,
+		Verdict: result.Verdict{Outcome: v.Outcome, Reason: problem.Clip(v.Reason, maxText), Next: problem.Clip(v.Next, maxText)},
 	}
 	r.Open = nil
-	if !a.Wrote && (v.Outcome == result.Superseded || v.Outcome == result.Pending) {
+	if !a.Wrote() && (v.Outcome == result.Superseded || v.Outcome == result.Pending) {
 		return closed
 	}
-	r.Latest = &closed
+	latest := closed
+	latest.Steps, r.Latest = nil, &latest
 	switch {
 	case v.Outcome == result.Succeeded:
-		r.succeed(a, success)
-	case a.Operation == result.Apply, a.Operation == result.Deploy && v.Outcome == result.Failed, a.Wrote:
+		r.succeed(a, facts)
+	case a.Operation == result.Apply, a.Operation == result.Deploy && v.Outcome == result.Failed, a.Wrote():
 		r.Applied = nil
 	}
 	return closed
 }
 
-func (r *Record) succeed(a *Attempt, success Success) {
+// maxText keeps a record small, since every step rewrites it.
+const maxText = 2 << 10
+
+func (r *Record) succeed(a *Attempt, facts target.Values) {
 	admitted := a.Admission
 	r.Revision, r.Identity, r.Uncertain = admitted.Revision, admitted.Identity, nil
 	if admitted.Rewritten {
@@ -119,8 +120,8 @@ func (r *Record) succeed(a *Attempt, success Success) {
 	}
 	switch a.Operation {
 	case result.Apply:
-		r.Applied = &Applied{Revision: a.Revision, Print: a.Print, Inputs: success.Inputs}
-		r.DependsOn, r.Facts = admitted.DependsOn, success.Facts
+		r.Applied = &Applied{Revision: a.Revision, Print: a.Print, Inputs: a.Cleared.Inputs}
+		r.DependsOn, r.Facts = admitted.DependsOn, facts
 	case result.Destroy:
 		r.Applied, r.Facts, r.Hosts = nil, nil, nil
 	}

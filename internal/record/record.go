@@ -67,6 +67,7 @@ type Uncertainty struct {
 	Attempt int               `json:"attempt"`
 	Run     result.RunID      `json:"run"`
 	Step    result.StepName   `json:"step"`
+	Cause   string            `json:"cause"`
 	At      time.Time         `json:"at"`
 	Print   fingerprint.Print `json:"fingerprint"`
 	// InFlight are the objects that were not known to be done.
@@ -78,8 +79,10 @@ type Uncertainty struct {
 // Rescue is a state that the backend refused, kept until someone pushes it.
 type Rescue struct {
 	State state.Mark `json:"state"`
-	File  string     `json:"file"`
-	Host  string     `json:"host"`
+	// Refused is the stored state that it should have replaced.
+	Refused state.Mark `json:"refused"`
+	File    string     `json:"file"`
+	Host    string     `json:"host"`
 }
 
 // Held lists the objects that the Target has, or may have.
@@ -92,7 +95,7 @@ func (r Record) Held() []change.Address {
 
 // Holds reports whether the Target has, or may have, objects.
 func (r Record) Holds() bool {
-	return len(r.Held()) > 0 || r.Rescued != nil || r.Open != nil && r.Open.Wrote && r.Identity.Mode.RunsOpenTofu()
+	return len(r.Held()) > 0 || r.Rescued != nil || r.Open.Wrote() && r.Identity.Mode.RunsOpenTofu()
 }
 
 // Offer is what a consumer gets under a name: an output or, failing that, a host fact. OpenTofu stores no

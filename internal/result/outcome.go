@@ -2,6 +2,7 @@
 package result
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -93,6 +94,7 @@ const (
 	CreatePlan      StepName = "Create saved plan"
 	CheckPermission StepName = "Check permission"
 	AwaitApproval   StepName = "Await approval"
+	Deliver         StepName = "Selfhost"
 	ApplyPlan       StepName = "Apply saved plan"
 	RecordFacts     StepName = "Record host facts"
 	Verify          StepName = "Verify result"
@@ -101,6 +103,11 @@ const (
 
 // RunPlaybook names the step of one playbook.
 func RunPlaybook(path string) StepName { return StepName("Run playbook " + path) }
+
+// NewStep is a step that has ended. With no verdict, it let the work go on.
+func NewStep(name StepName, v Verdict) Step {
+	return Step{Name: name, Outcome: cmp.Or(v.Outcome, Succeeded)}
+}
 
 // Step is one step's outcome.
 type Step struct {

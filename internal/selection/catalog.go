@@ -67,8 +67,8 @@ func (c *Catalog) Outstanding(name target.Name, records record.Records, trees Tr
 		return fmt.Sprintf("attempt %d ended uncertain", r.Uncertain.Attempt)
 	case r.Applied == nil && r.Latest == nil:
 		return "it has never been applied"
-	case r.Applied == nil && !r.Latest.Outcome.Good():
-		return fmt.Sprintf("its latest %s was %s", r.Latest.Operation, r.Latest.Outcome)
+	case r.Applied == nil && !r.Latest.Verdict.Outcome.Good():
+		return fmt.Sprintf("its latest %s was %s", r.Latest.Operation, r.Latest.Verdict.Outcome)
 	case r.Applied == nil && r.Latest.Operation == result.Destroy:
 		return "it has been destroyed"
 	case r.Applied == nil:

@@ -91,14 +91,3 @@ type Host struct {
 	User     string   `json:"user,omitempty"`
 	HostKeys []string `json:"host_keys,omitempty"`
 }
-
-// Check is one entry of the verify block: an HTTP request or a command.
-type Check struct {
-	HTTP     string        `json:"http,omitempty"`
-	Status   int           `json:"status,omitempty"`
-	Command  []string      `json:"command,omitempty"`
-	Contains string        `json:"contains,omitempty"`
-	Retries  int           `json:"retries"`
-	Interval time.Duration `json:"interval"`
-	Timeout  time.Duration `json:"timeout"`
-}

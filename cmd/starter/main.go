@@ -1,0 +1,10 @@
+// Starter starts Pinion's runs, follows them, and checks repositories.
+package main
+
+import (
+	"os"
+
+	"pinion/internal/cli"
+)
+
+func main() { os.Exit(cli.Starter()) }

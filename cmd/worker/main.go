@@ -1,0 +1,10 @@
+// Worker carries out Pinion's runs.
+package main
+
+import (
+	"os"
+
+	"pinion/internal/cli"
+)
+
+func main() { os.Exit(cli.Worker()) }

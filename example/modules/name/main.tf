@@ -1,0 +1,6 @@
+variable "project" { type = string }
+variable "role" { type = string }
+
+output "name" {
+  value = "${var.project}-${var.role}"
+}

@@ -1,0 +1,3 @@
+resource "terraform_data" "legacy" {
+  input = "old.shop.example"
+}

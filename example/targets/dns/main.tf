@@ -1,0 +1,3 @@
+resource "terraform_data" "www" {
+  input = "www.shop.example"
+}

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/term"
+
+	"pinion/internal/digest"
+	"pinion/internal/gate"
+	"pinion/internal/job"
+	"pinion/internal/render"
+	"pinion/internal/result"
+	"pinion/internal/runs"
+	"pinion/internal/target"
+)
+
+// follower shows a run as it goes, asks for its approvals in local mode, and stops it on a signal.
+type follower struct {
+	*operation
+	client *runs.Client
+	live   *render.Live
+
+	scope     target.Scope
+	announced map[digest.Digest]bool
+	prompting sync.Mutex
+
+	// cancelled ends at the first signal, and insisted at the second.
+	cancelled, insisted context.Context
+}
+
+func (o *operation) newFollower() *follower {
+	f := &follower{operation: o, live: &render.Live{Page: page(os.Stderr)}, announced: map[digest.Digest]bool{}}
+	if os.Getenv("TERM") != "dumb" {
+		f.live.Width, _, _ = term.GetSize(int(os.Stderr.Fd())) // It is 0 for anything but a terminal.
+	}
+	return f
+}
+
+func (f *follower) say(format string, args ...any) {
+	f.live.Say(func(p render.Page) { fmt.Fprintf(p, format+"\n", args...) })
+}
+
+// heedSignals returns a context that ends at the first signal.
+func (f *follower) heedSignals(ctx context.Context) (_ context.Context, stop func()) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// A closed pipe must not end a local worker in the middle of a write.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	var cancel, insist func()
+	f.cancelled, cancel = context.WithCancel(ctx)
+	f.insisted, insist = context.WithCancel(ctx)
+	go func() {
+		<-signals
+		cancel()
+		<-signals
+		insist()
+	}()
+	return f.cancelled, func() { signal.Stop(signals) }
+}
+
+// follow waits for a run and, where the exit status or a local server's life depends on it, for its replacement.
+// It outlasts the first signal, which only cancels the run.
+func (f *follower) follow(ctx context.Context, id result.RunID) (result.Run, error) {
+	if f.local {
+		return f.await(ctx, id, true)
+	}
+	waiting, leave := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer leave(nil)
+	defer context.AfterFunc(f.insisted, func() { leave(errors.New("it goes on without this command, and starter status shows how")) })()
+	return f.await(waiting, id, true)
+}
+
+func (f *follower) await(ctx context.Context, id result.RunID, own bool) (result.Run, error) {
+	f.say("%s: %s", f.kind, id)
+	stop := context.AfterFunc(f.cancelled, func() { f.cancel(ctx, id, own) })
+	every := time.Second
+	if f.live.Width > 0 {
+		every = time.Second / 4
+	}
+	run, err := f.client.Follow(ctx, f.kind, id, every, f)
+	stop()
+	f.live.Clear()
+	f.say("")
+	if err != nil || run.SupersededBy == "" || run.Outcome != result.Superseded && !f.local {
+		return run, err
+	}
+	replacement, err := f.await(ctx, run.SupersededBy, f.local)
+	run.Replacement = &replacement
+	return run, err
+}
+
+func (f *follower) cancel(ctx context.Context, id result.RunID, own bool) {
+	again := "leaves the run to itself"
+	if f.local {
+		again = "interrupts it"
+	}
+	if !own {
+		f.say("%s may be someone else's run, so it is not cancelled. A second signal %s.", id, again)
+	} else if err := f.client.CancelWorkflow(ctx, string(id), ""); err != nil {
+		f.say("The run could not be cancelled: %v", err)
+	} else {
+		f.say("Cancelling: no further Target starts, and a write that has begun finishes. A second signal %s.", again)
+	}
+}
+
+// Progress implements runs.Watcher.
+func (f *follower) Progress(p job.Progress) {
+	f.scope = p.Scope
+	for _, u := range p.Updates {
+		f.live.Update(u)
+	}
+}
+
+// Slot implements runs.Watcher.
+func (f *follower) Slot(s job.SlotStatus) {
+	f.live.Step(s.Target.Target, s.Step)
+	if s.Awaiting == nil || f.announced[s.Digest] {
+		return
+	}
+	f.announced[s.Digest] = true
+	id := f.scope.ID(s.Target.Target)
+	if f.local {
+		go f.prompt(id, s)
+		return
+	}
+	f.live.Say(func(p render.Page) {
+		p.Awaited(s)
+		fmt.Fprintf(p, "  To approve: %s\n", f.localise(gate.Approve(id, s.Digest)))
+	})
+}
+
+func (f *follower) prompt(id target.ID, s job.SlotStatus) {
+	f.prompting.Lock()
+	defer f.prompting.Unlock()
+	release := f.live.Hold()
+	yes := confirm(f.cancelled, s, "Approve")
+	release()
+	if f.cancelled.Err() != nil {
+		return
+	}
+	signal := map[bool]string{true: job.ApproveSignal, false: job.RejectSignal}[yes]
+	if err := f.client.Decide(f.cancelled, id, signal, job.Decision{Digest: s.Digest, By: runs.Whoami()}); err != nil {
+		f.say("%s is no longer waiting: %v", id.Name, err)
+	}
+}

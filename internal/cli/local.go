@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"pinion/internal/devserver"
+	"pinion/internal/host"
+	"pinion/internal/job"
+	"pinion/internal/result"
+	"pinion/internal/runs"
+)
+
+var errServerGone = errors.New("Temporal's development server has ended; starter status shows what was done")
+
+// location is --repo, or the top of the working tree that it lies in.
+func (s *starter) location() string {
+	if top, err := s.top(); err == nil {
+		return top
+	}
+	return s.repo
+}
+
+// startLocal runs a server and a worker, and fills in the request's project. The context that it returns ends
+// with errServerGone if the server does.
+func (f *follower) startLocal(ctx context.Context, request *job.Request) (_ context.Context, end func(), err error) {
+	var undo []func()
+	end = func() {
+		for _, step := range slices.Backward(undo) {
+			step()
+		}
+	}
+	defer func(end func()) {
+		if err != nil {
+			end()
+		}
+	}(end)
+
+	f.limits.Unattended = !isTerminal(os.Stdin) || !isTerminal(os.Stderr)
+	settings, err := f.settings(ctx, []string{f.location()}, f.location())
+	if err != nil {
+		return nil, nil, err
+	}
+	if f.kind != result.Plan {
+		release, err := settings.Dir.Own(ctx, "", func() { f.say("Waiting for another starter --local on %s.", settings.Dir) })
+		if err != nil {
+			return nil, nil, err
+		}
+		undo = append(undo, release)
+	}
+	h, err := host.Open(ctx, settings)
+	if err != nil {
+		return nil, nil, err
+	}
+	undo = append(undo, h.Close)
+	if request.Project == "" {
+		request.Project = h.Projects()[0]
+	}
+	server, err := devserver.Start(ctx, devserver.Options{Env: settings.Env})
+	if err != nil {
+		return nil, nil, err
+	}
+	undo = append(undo, server.Stop)
+	if f.client, err = runs.Connect(ctx, runs.Settings{Own: true, Address: server.Address}); err != nil {
+		return nil, nil, err
+	}
+	if err := h.Serve(f.client); err != nil {
+		return nil, nil, err
+	}
+
+	context.AfterFunc(f.insisted, h.Interrupt)
+	context.AfterFunc(f.cancelled, func() { time.AfterFunc(f.drain, h.Interrupt) })
+	served, gone := context.WithCancelCause(context.WithoutCancel(ctx))
+	go func() { <-server.Ended; gone(errServerGone) }()
+	undo = append(undo, func() {
+		// After a run's end only a cancelled plan can be left. After the server's, a write can.
+		if served.Err() == nil {
+			h.Interrupt()
+		}
+		h.Abandon()
+	})
+	return served, end, nil
+}

@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pinion/internal/git"
+	"pinion/internal/job"
+	"pinion/internal/problem"
+	"pinion/internal/render"
+	"pinion/internal/result"
+	"pinion/internal/target"
+)
+
+// operation is one call of plan, apply, deploy or destroy.
+type operation struct {
+	*starter
+	kind        result.Operation
+	ref         string
+	all, detach bool
+}
+
+func (s *starter) operation(kind result.Operation, short string) *cobra.Command {
+	o := &operation{starter: s, kind: kind}
+	cmd := &cobra.Command{
+		Use: strings.ToLower(string(kind)), Short: short, Args: cobra.NoArgs,
+		RunE: action(func(ctx context.Context, _ []string) error { return o.report(o.run(ctx)) }),
+	}
+	byDefault := "main's head"
+	if kind == result.Plan {
+		byDefault = "the commit that is checked out"
+	}
+	cmd.Flags().StringVar(&o.ref, "ref", "", "the branch, tag or commit (default: "+byDefault+")")
+	cmd.Flags().BoolVar(&o.all, "all", false, "select every Target, current or not")
+	cmd.Flags().BoolVar(&o.detach, "detach", false, "print the run's ID, and do not wait")
+	return s.reach(cmd, true)
+}
+
+func (o *operation) run(ctx context.Context) (run result.Run, err error) {
+	request := job.Request{Project: target.Project(o.project), Environment: target.Environment(o.env), Ref: o.ref, All: o.all}
+	for _, name := range o.targets {
+		if name == "" {
+			return run, wrongCallf("--target needs a Target's name")
+		}
+		request.Targets = append(request.Targets, target.Name(name))
+	}
+	if o.kind == result.Plan && o.ref == "" {
+		request.Ref = o.checkedOut(ctx)
+	}
+	f := o.newFollower()
+	ctx, stop := f.heedSignals(ctx)
+	defer stop()
+	if o.local {
+		var end func()
+		if ctx, end, err = f.startLocal(ctx, &request); err != nil {
+			return run, err
+		}
+		defer end()
+	} else {
+		if f.client, request.Project, err = o.connect(ctx); err != nil {
+			return run, err
+		}
+		defer f.client.Close()
+	}
+	// A signal cancels the run once it has an ID. It must not cut off the call that gets one.
+	id, err := f.client.Start(context.WithoutCancel(ctx), o.kind, request)
+	run = result.Run{Scope: target.Scope{Project: request.Project, Environment: cmp.Or(request.Environment, target.DefaultEnvironment)}, Run: id}
+	if err != nil || o.detach {
+		run.Verdict = result.Running.Because("It was started as %s.", id).Then("To see how it goes: starter status")
+		return run, err
+	}
+	followed, err := f.follow(ctx, id)
+	if err != nil {
+		return run, err
+	}
+	return followed, nil
+}
+
+// checkedOut is "" if --repo is no checkout, or the project was named without it.
+func (o *operation) checkedOut(ctx context.Context) string {
+	top, err := o.top()
+	if err != nil || o.project != "" && !o.local && !o.flags.Changed("repo") {
+		return ""
+	}
+	repo, err := git.Open(ctx, git.Source{Location: top})
+	if err != nil {
+		return ""
+	}
+	head, _ := repo.Head(ctx) // Without a commit, the run says what is missing.
+	return string(head)
+}
+
+// report prints the result. With --json there is a document even if the run could not be started.
+func (o *operation) report(run result.Run, err error) error {
+	if run.Operation = o.kind; run.Targets == nil {
+		run.Targets = []result.Target{}
+	}
+	if err != nil {
+		run.Verdict, run.WrongCall = result.Failed.Because("%s", problem.Sentence(err)), isWrongCall(err)
+		if o.json {
+			err = errors.Join(err, printJSON(run))
+		}
+		return err
+	}
+	o.localiseRun(&run)
+	switch {
+	case o.json:
+		page(os.Stderr).Problems(run.Problems)
+		page(os.Stderr).Verdict(run)
+		err = printJSON(run)
+	case o.detach:
+		fmt.Println(run.Run)
+	case o.kind == result.Plan:
+		page(os.Stdout).Run(run, render.Glance)
+	default:
+		page(os.Stdout).Run(run, render.Outline)
+	}
+	if status := exitOf(run); status != exitWell && !o.detach {
+		return status
+	}
+	return err
+}
+
+func (s *starter) localiseRun(run *result.Run) {
+	for ; run != nil; run = run.Replacement {
+		run.Next, run.Details = s.localise(run.Next), s.localise(run.Details)
+		for i := range run.Targets {
+			s.localiseTarget(&run.Targets[i])
+		}
+	}
+}
+
+func (s *starter) localiseTarget(t *result.Target) {
+	if t.Details = s.localise(t.Details); t.Permission == nil {
+		t.Next = s.localise(t.Next)
+	}
+}

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pinion/internal/git"
+	"pinion/internal/problem"
+	"pinion/internal/registry"
+	"pinion/internal/result"
+	"pinion/internal/target"
+)
+
+type validation struct {
+	target.Scope
+	Outcome  result.Outcome    `json:"outcome"`
+	Targets  []registry.Target `json:"targets"`
+	Metadata target.Values     `json:"metadata,omitempty"`
+	Spec     target.Values     `json:"spec,omitempty"`
+	Errors   problem.List      `json:"errors,omitempty"`
+	Warnings problem.List      `json:"warnings,omitempty"`
+}
+
+func (s *starter) validate() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "validate", Short: "Check the declarations in the working tree", Args: cobra.NoArgs,
+		RunE: action(func(context.Context, []string) error {
+			top, err := s.top()
+			if err != nil {
+				return err
+			}
+			r, err := registry.Read(git.WorkingTree(top), target.Environment(s.env))
+			if invalid := new(registry.InvalidError); errors.As(err, &invalid) {
+				return s.printValidation(nil, validation{Outcome: result.Failed, Targets: []registry.Target{}, Errors: invalid.Problems})
+			} else if err != nil {
+				return err
+			}
+			return s.printValidation(r, validationOf(r))
+		}),
+	}
+	cmd.Flags().StringVar(&s.env, "env", "", "the environment; required with a matrix")
+	return cmd
+}
+
+// validationOf adds what stops only one Target in a run: a root that does not parse, and a missing adapter.
+func validationOf(r *registry.Registry) validation {
+	v := validation{
+		Scope: r.Scope, Outcome: result.Ready, Targets: append([]registry.Target{}, r.Targets...),
+		Metadata: r.Metadata, Spec: r.Spec, Warnings: r.Warnings,
+	}
+	for _, t := range r.Targets {
+		if v.Errors = append(v.Errors, t.Scan.Broken...); len(t.Unbuilt) > 0 {
+			v.Warnings.Add(t.At, fmt.Sprintf("This release has no adapter for %s.", strings.Join(t.Unbuilt, " or ")), fmt.Sprintf("%s will be Blocked.", t.Name))
+		}
+	}
+	if v.Errors, v.Warnings = v.Errors.Sorted(), v.Warnings.Sorted(); len(v.Errors) > 0 {
+		v.Outcome = result.Failed
+	}
+	return v
+}
+
+func (s *starter) printValidation(r *registry.Registry, v validation) (err error) {
+	for _, warning := range v.Warnings {
+		warning.Cause = "Warning: " + warning.Cause
+		page(os.Stderr).Problems(problem.List{warning})
+	}
+	page(os.Stderr).Problems(v.Errors)
+	if s.json {
+		err = printJSON(v)
+	} else if len(v.Errors) == 0 {
+		page(os.Stdout).Registry(r)
+		fmt.Printf("%s/%s is valid: %s.\n", r.Project, r.Environment, problem.Count(len(r.Targets), "Target"))
+	}
+	if len(v.Errors) > 0 {
+		fmt.Fprintf(os.Stderr, "The declarations have %s.\n", problem.Count(len(v.Errors), "error"))
+		return exitFailed
+	}
+	return err
+}

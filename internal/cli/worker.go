@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"pinion/internal/devserver"
+	"pinion/internal/host"
+	"pinion/internal/process"
+	"pinion/internal/runs"
+)
+
+type worker struct {
+	workFlags
+	temporal     runs.Settings
+	repos        []string
+	role, listen string
+	dev          bool
+	port         int
+}
+
+// Worker runs the command worker, and returns its exit status.
+func Worker() int {
+	w := &worker{}
+	root := &cobra.Command{
+		Use: "worker --repo URL…", Short: "Carry out Pinion's runs for the given repositories",
+		Example: "  worker --dev --repo . --data-dir ~/pinion-data\n  worker --repo https://git.example.com/shop.git --ledger postgres://…",
+		Args:    cobra.NoArgs, RunE: action(func(ctx context.Context, _ []string) error { return w.run(ctx) }),
+	}
+	f := root.Flags()
+	f.StringArrayVar(&w.repos, "repo", nil, "`path or URL` of a repository to serve; repeat for more")
+	f.StringVar(&w.role, "role", string(host.AllRoles), "the work to take: plan, apply or all")
+	f.StringVar(&w.listen, "listen", "", "`address` on which to answer /healthz")
+	f.BoolVar(&w.dev, "dev", false, "also run Temporal's development server, with its UI")
+	f.IntVar(&w.port, "port", 7233, "with --dev, Temporal's port")
+	f.StringVar(&w.temporal.UI, "ui-url", "", "`URL` of the Temporal UI, for links in results")
+	w.add(f)
+	temporalFlags(f, &w.temporal)
+	return execute(root)
+}
+
+func (w *worker) settings(ctx context.Context) (host.Settings, error) {
+	switch role := host.Role(w.role); {
+	case len(w.repos) == 0:
+		return host.Settings{}, wrongCallf("name a repository to serve with --repo")
+	case !slices.Contains([]host.Role{host.PlanRole, host.ApplyRole, host.AllRoles}, role):
+		return host.Settings{}, wrongCallf("--role takes plan, apply or all")
+	case w.dev && (w.temporal.Address != "" || w.temporal.Namespace != ""):
+		return host.Settings{}, wrongCallf("--dev runs its own server: choose its port with --port, and leave out --address and --namespace")
+	}
+	ownRepo := ""
+	if w.dev {
+		ownRepo = w.repos[0]
+	}
+	s, err := w.workFlags.settings(ctx, w.repos, ownRepo)
+	s.Role = host.Role(w.role)
+	return s, err
+}
+
+func (w *worker) run(ctx context.Context) error {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	w.temporal.Log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+
+	settings, err := w.settings(ctx)
+	if err != nil {
+		return err
+	}
+	h, err := host.Open(ctx, settings)
+	if err != nil {
+		return err
+	}
+	defer h.Close()
+	var listener net.Listener
+	if w.listen != "" {
+		if listener, err = net.Listen("tcp", w.listen); err != nil {
+			return fmt.Errorf("%w: choose another address with --listen", err)
+		}
+		defer listener.Close()
+	}
+	server := &devserver.Server{}
+	if w.dev {
+		release, err := settings.Dir.Own(ctx, fmt.Sprintf("127.0.0.1:%d", w.port), func() { log.Info("Waiting for a starter --local on this data directory") })
+		if err != nil {
+			return err
+		}
+		defer release()
+		if server, err = devserver.Start(ctx, devserver.Options{Port: w.port, Database: settings.Dir.Temporal(), Env: settings.Env}); err != nil {
+			return err
+		}
+		defer server.Stop()
+		w.temporal.Own, w.temporal.Address, w.temporal.UI = true, server.Address, cmp.Or(w.temporal.UI, server.UI)
+		log.Info("Temporal is running", "address", server.Address, "ui", server.UI)
+	}
+	client, err := runs.Connect(ctx, w.temporal)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if err := h.Serve(client); err != nil {
+		return err
+	}
+	if listener != nil {
+		go h.ServeHealth(listener, client)
+	}
+	if _, err := process.Find("tofu", "opentofu"); err != nil {
+		log.Warn("Every Target that runs OpenTofu will fail", "cause", err)
+	}
+	log.Info("The worker is ready", "projects", h.Projects(), "role", settings.Role, "data", settings.Dir)
+
+	select {
+	case <-signals:
+	case <-server.Ended:
+		err = errors.New("Temporal's development server has ended: start the worker again, and its runs go on")
+	}
+	log.Info("Draining: writes that have begun may finish; a second signal interrupts them", "deadline", w.drain)
+	deadline, interrupt := context.WithTimeout(context.Background(), w.drain)
+	defer interrupt()
+	go func() { <-signals; interrupt() }()
+	h.Drain(deadline)
+	return err
+}

@@ -1,0 +1,131 @@
+package delivery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"pinion/internal/datadir"
+	"pinion/internal/gate"
+	"pinion/internal/git"
+	"pinion/internal/job"
+	"pinion/internal/ledger"
+	"pinion/internal/mask"
+	"pinion/internal/problem"
+	"pinion/internal/process"
+	"pinion/internal/registry"
+	"pinion/internal/result"
+	"pinion/internal/secret"
+	"pinion/internal/target"
+)
+
+// maxReason keeps a program's complaint readable. The log has all of it.
+const maxReason = 2 << 10
+
+// bench is where one activity works on one Target: a private checkout, the secrets fetched for it, and what its
+// programs have said. Nothing leaves it unmasked.
+type bench struct {
+	*Engine
+	gate.Case
+	target *registry.Target
+
+	dir     string
+	env     process.Env
+	inputs  target.Values
+	secrets *mask.Set
+	log     *transcript
+}
+
+func (e *Engine) newBench(c gate.Case) *bench {
+	b := &bench{Engine: e, Case: c, secrets: &mask.Set{}, log: &transcript{}}
+	b.target, _ = c.Catalog.Target(c.Item.Name)
+	b.secrets.Add(slices.Concat(e.Env.Secrets(), e.Projects[c.Run.Project].repo.Secrets())...)
+	return b
+}
+
+func (b *bench) close() {
+	if b.dir != "" {
+		datadir.Remove(b.dir)
+	}
+}
+
+func (b *bench) checkout() string { return filepath.Join(b.dir, "checkout") }
+
+// prepare checks out the pinned commit and fetches the Target's secrets.
+func (b *bench) prepare(ctx context.Context) (err error) {
+	if b.dir, err = b.Desk.Scratch(); err != nil {
+		return err
+	}
+	snapshot, err := b.Projects[b.Run.Project].repo.Snapshot(ctx, b.Run.Revision)
+	if err := errors.Join(err, os.Mkdir(b.checkout(), 0o700)); err != nil {
+		return err
+	}
+	t, coverage := b.target, b.Catalog.Coverage[b.target.Name]
+	// Only a program can open a file that the scan did not see.
+	everything := t.Scan.RunsPrograms || coverage.Unresolved != "" || len(t.Playbooks)+len(t.Verify) > 0
+	err = snapshot.Checkout(ctx, b.checkout(), git.CheckoutSpec{Paths: coverage.Needs, Everything: everything})
+	if unsupported := new(git.UnsupportedError); errors.As(err, &unsupported) {
+		return refuse(result.Blocked.Because("%s", problem.Sentence(err)))
+	} else if err != nil {
+		return err
+	}
+	b.env = maps.Clone(b.Env)
+	for _, name := range slices.Sorted(maps.Keys(t.Secrets)) {
+		if ref := b.choose(t.Secrets[name]); ref != nil {
+			if b.env[name], err = b.secret(ctx, *ref); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// choose gives Plan only the credential for reading.
+func (b *bench) choose(c target.Credential) *secret.Ref {
+	if b.Run.Operation == result.Plan {
+		return c.Read
+	}
+	return cmp.Or(c.Write, c.Read)
+}
+
+func (b *bench) secret(ctx context.Context, ref secret.Ref) (string, error) {
+	value, err := b.Vault.Read(ctx, string(b.Run.Project), string(b.Run.Environment), ref)
+	b.secrets.Add(append(b.Vault.Secrets(), value)...)
+	return value, err
+}
+
+// verdict words a failure for the user, masked. Only an interruption stays an error, to be tried again.
+func (b *bench) verdict(ctx context.Context, err error) (result.Verdict, error) {
+	var refused refusal
+	switch {
+	case err == nil:
+		return result.Verdict{}, nil
+	case ctx.Err() != nil:
+		return result.Verdict{}, errStopping
+	case errors.As(err, &refused):
+		return b.masked(refused.Verdict), nil
+	}
+	return b.masked(result.Failed.Because("%s", problem.Sentence(err)).Then("Mend that, and run again. For the log: %s", gate.Show(b.ID()))), nil
+}
+
+func (b *bench) masked(v result.Verdict) result.Verdict {
+	v.Reason, v.Next = problem.Clip(b.secrets.String(v.Reason), maxReason), b.secrets.String(v.Next)
+	return v
+}
+
+// keepLog takes what has been said so far, and returns the function that stores it under a step's name.
+func (b *bench) keepLog(step result.StepName) func(*ledger.Tx) error {
+	text := b.secrets.String(b.log.take())
+	return func(tx *ledger.Tx) error {
+		if text == "" {
+			return nil
+		}
+		logs, _, err := ledger.Logs.Get(tx, b.Run.ID, b.Item.Name)
+		logs = slices.DeleteFunc(logs, func(l job.Log) bool { return l.Step == step })
+		return errors.Join(err, ledger.Logs.Put(tx, b.Run.ID, b.Item.Name, append(logs, job.Log{Step: step, Text: text})))
+	}
+}

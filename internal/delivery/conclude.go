@@ -1,0 +1,85 @@
+package delivery
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+
+	"pinion/internal/job"
+	"pinion/internal/ledger"
+	"pinion/internal/result"
+)
+
+// keptRuns is how many runs of an environment keep their results and logs.
+const keptRuns = 200
+
+// Conclude stores a run's result, and names the consumers that a --target run left stale.
+func (e *Engine) Conclude(ctx context.Context, c job.Conclusion) (concluded job.Concluded, err error) {
+	p, err := e.project(c.Run.Project)
+	if err != nil {
+		return concluded, err
+	}
+	catalog, err := p.catalog(ctx, c.Run.Revision, c.Run.Environment)
+	if err != nil {
+		return concluded, err
+	}
+	err = e.Ledger.Update(ctx, c.Run.Scope, func(tx *ledger.Tx) error {
+		if len(c.Named) > 0 && c.Run.Operation == result.Apply {
+			records, err := tx.Records()
+			if err != nil {
+				return err
+			}
+			concluded.Stale = catalog.StaleConsumers(c.Named, records)
+		}
+		c.Result.Stale = concluded.Stale
+		return errors.Join(ledger.Summaries.Put(tx, c.Run.ID, "", c.Result), tx.End(c.Run.ID), tx.Prune(keptRuns))
+	})
+	return concluded, err
+}
+
+// Handover finds an open Apply of main's head with the same selection, and starts one if there is none.
+func (e *Engine) Handover(ctx context.Context, h job.Handover) (result.RunID, error) {
+	p, err := e.project(h.Run.Project)
+	if err != nil {
+		return "", err
+	}
+	head, err := p.head(ctx)
+	if err != nil {
+		return "", err
+	}
+	request := job.Request{Project: h.Run.Project, Environment: h.Run.Environment, Targets: h.Request.Targets, All: h.Request.All}
+	gone := map[result.RunID]bool{h.Run.ID: true}
+	for {
+		// The new run is entered before it is started, so that runs which are Superseded together share it. It
+		// keeps this run's start, since nobody has looked at what became uncertain in between.
+		heir := ledger.Run{
+			ID:   result.NewRunID(result.Apply, h.Run.Scope, head.Short()+"-"+strings.ToLower(rand.Text()[:6])),
+			Work: workOf(result.Apply, head, request), Started: h.Run.Started,
+		}
+		err := e.Ledger.Update(ctx, h.Run.Scope, func(tx *ledger.Tx) error {
+			open, err := tx.OpenRuns(heir.Work)
+			for _, run := range open {
+				if !gone[run.ID] {
+					heir = run
+					return err
+				}
+			}
+			if err == nil {
+				_, err = tx.Start(heir)
+			}
+			return err
+		})
+		if err == nil && heir.Execution == "" {
+			err = e.Scheduler.StartApply(ctx, heir.ID, request)
+		}
+		// One that this call has entered covers the work even if it has ended already.
+		if err != nil || heir.Started.Equal(h.Run.Started) {
+			return heir.ID, err
+		}
+		if running, err := e.Scheduler.Running(ctx, string(heir.ID)); running || err != nil {
+			return heir.ID, err
+		}
+		gone[heir.ID] = true
+	}
+}

@@ -1,0 +1,157 @@
+package delivery
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"pinion/internal/digest"
+	"pinion/internal/gate"
+	"pinion/internal/job"
+	"pinion/internal/ledger"
+	"pinion/internal/record"
+	"pinion/internal/result"
+	"pinion/internal/target"
+)
+
+// pageSize stays under Temporal's limit on a payload, after encoding.
+const pageSize = 1 << 20
+
+// Reader answers questions from the ledger.
+type Reader struct {
+	Ledger *ledger.Ledger
+	// Running reports whether a workflow with this ID is open.
+	Running func(ctx context.Context, workflowID string) (bool, error)
+}
+
+// Read returns one page of an answer. The answer is null if the ledger holds no such thing.
+func (r Reader) Read(ctx context.Context, q job.Question) (job.Page, error) {
+	environments := []target.Environment{q.Environment}
+	if q.Environment == "" {
+		var err error
+		if environments, err = r.Ledger.Environments(ctx, q.Project); err != nil {
+			return job.Page{}, err
+		}
+	}
+	var answer []byte
+	var err error
+	switch q.Topic {
+	case job.StandingTopic:
+		answer, err = marshal(r.standings(ctx, q.Project, environments))
+	case job.RunTopic:
+		answer, err = marshal(first(ctx, r.Ledger, q, environments, fullRun))
+	case job.DetailTopic:
+		answer, err = marshal(first(ctx, r.Ledger, q, environments, detail))
+	default:
+		err = fmt.Errorf("this worker does not know the topic %q: use a starter of the same release", q.Topic)
+	}
+	from := min(max(q.Offset, 0), len(answer))
+	return job.Page{Data: answer[from:min(from+pageSize, len(answer))], Size: len(answer), Sum: digest.Of(answer)}, err
+}
+
+func marshal[T any](value T, err error) ([]byte, error) {
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(value)
+}
+
+// first asks each environment, and refuses an answer that more than one could give.
+func first[T any](ctx context.Context, l *ledger.Ledger, q job.Question, environments []target.Environment,
+	ask func(*ledger.Tx, job.Question) (*T, error),
+) (answer *T, err error) {
+	for _, q.Environment = range environments {
+		err := l.View(ctx, q.Scope, func(tx *ledger.Tx) error {
+			found, err := ask(tx, q)
+			if found != nil && answer != nil {
+				return errors.New("more than one environment has such a result: give --env")
+			}
+			answer = cmp.Or(answer, found)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return answer, nil
+}
+
+func fullRun(tx *ledger.Tx, q job.Question) (_ *result.Run, err error) {
+	if q.Run == "" {
+		if q.Run, err = ledger.Summaries.Newest(tx, ""); err != nil {
+			return nil, err
+		}
+	}
+	run, found, err := ledger.Summaries.Get(tx, q.Run, "")
+	if !found || err != nil {
+		return nil, err
+	}
+	for i, brief := range run.Targets {
+		full, found, err := ledger.Results.Get(tx, q.Run, brief.Target)
+		if err != nil {
+			return nil, err
+		}
+		if found && full.Attempt == brief.Attempt && full.Outcome == brief.Outcome {
+			full.SupersededBy = brief.SupersededBy
+			run.Targets[i] = full
+		}
+	}
+	return &run, nil
+}
+
+func detail(tx *ledger.Tx, q job.Question) (_ *job.Detail, err error) {
+	if q.Run == "" {
+		if q.Run, err = ledger.Results.Newest(tx, q.Target); err != nil {
+			return nil, err
+		}
+	}
+	full, found, err := ledger.Results.Get(tx, q.Run, q.Target)
+	if err != nil {
+		return nil, err
+	}
+	// The run has the last word on a Target that never started, or whose slot was lost.
+	run, _, err := ledger.Summaries.Get(tx, q.Run, "")
+	if i := slices.IndexFunc(run.Targets, func(t result.Target) bool { return t.Target == q.Target }); i >= 0 && !full.Outcome.Final() {
+		if !found {
+			full, found = run.Targets[i], true
+		}
+		full.Verdict = run.Targets[i].Verdict
+	}
+	if !found || err != nil {
+		return nil, err
+	}
+	logs, _, err := ledger.Logs.Get(tx, q.Run, q.Target)
+	return &job.Detail{Run: q.Run, Target: full.Filled(), Logs: append([]job.Log{}, logs...)}, err
+}
+
+func (r Reader) standings(ctx context.Context, project target.Project, environments []target.Environment) ([]job.Standing, error) {
+	all := []job.Standing{}
+	for _, env := range environments {
+		scope := target.Scope{Project: project, Environment: env}
+		var records record.Records
+		err := r.Ledger.View(ctx, scope, func(tx *ledger.Tx) (err error) {
+			records, err = tx.Records()
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range slices.Sorted(maps.Keys(records)) {
+			known := records[name]
+			going := known.Open.Running() != nil
+			if known.Open != nil && !going {
+				if going, err = r.Running(ctx, scope.ID(name).Slot()); err != nil {
+					return nil, err
+				}
+			}
+			if known.Open != nil || known.Latest != nil {
+				all = append(all, gate.Standing(scope.ID(name), known, going))
+			}
+		}
+	}
+	return all, nil
+}

@@ -1,0 +1,133 @@
+// Package devserver runs Temporal's development server on loopback.
+package devserver
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"pinion/internal/process"
+)
+
+const (
+	startTimeout = time.Minute
+	// tries allows for another program taking one of the server's ports between its choice and its use.
+	tries = 3
+	// The UI's usual port lies this far above the server's.
+	uiOffset = 1000
+)
+
+// Options say what kind of server is wanted.
+type Options struct {
+	// Port is any free one if 0.
+	Port int
+	// Database is a file. Without one, the server keeps its histories in memory and has no UI.
+	Database string
+	Env      process.Env
+}
+
+// Server is running.
+type Server struct {
+	Address string
+	// UI is "" if there is none.
+	UI string
+	// Ended is closed when the process has gone.
+	Ended chan struct{}
+	stop  func()
+}
+
+// Stop ends the server.
+func (s *Server) Stop() {
+	s.stop()
+	<-s.Ended
+}
+
+// Start returns once the server is ready.
+func Start(ctx context.Context, o Options) (s *Server, err error) {
+	program, err := process.Find("temporal", "temporalio-cli")
+	if err != nil {
+		return nil, err
+	}
+	for range tries {
+		port, taken := free(o.Port)
+		if taken != nil {
+			return nil, fmt.Errorf("port %d is not free (%w): choose another with --port", o.Port, taken)
+		}
+		if s, err = start(ctx, program, port, o); err == nil || ctx.Err() != nil {
+			break
+		}
+	}
+	return s, err
+}
+
+func free(port int) (int, error) {
+	listener, err := net.Listen("tcp", loopback(port))
+	if err != nil {
+		return 0, err
+	}
+	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
+}
+
+func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
+
+func start(ctx context.Context, program string, port int, o Options) (*Server, error) {
+	s := &Server{Address: loopback(port), Ended: make(chan struct{})}
+	args := []string{
+		"server", "start-dev", "--ip", "127.0.0.1", "--port", strconv.Itoa(port), "--log-level", "error",
+		// At its default, this limit adds 100 ms to every activity.
+		"--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000",
+	}
+	grace := time.Millisecond
+	if o.Database == "" {
+		args = append(args, "--headless")
+	} else {
+		uiPort, taken := free(port + uiOffset)
+		if taken != nil {
+			uiPort, _ = free(0) // The server reports a port that it cannot have.
+		}
+		s.UI, grace = "http://"+loopback(uiPort), 3*time.Second
+		args = append(args, "--db-filename", o.Database, "--sqlite-pragma", "journal_mode=WAL", "--ui-port", strconv.Itoa(uiPort))
+	}
+
+	var running context.Context
+	running, s.stop = context.WithCancel(context.Background())
+	said := &banner{ready: make(chan struct{})}
+	var failure error
+	go func() {
+		defer close(s.Ended)
+		_, failure = process.Run(running, process.Command{Path: program, Args: args, Env: o.Env, Output: said, Grace: grace, Expendable: true})
+	}()
+	select {
+	case <-said.ready:
+		return s, nil
+	case <-s.Ended:
+	case <-ctx.Done():
+	case <-time.After(startTimeout):
+	}
+	s.Stop()
+	return nil, fmt.Errorf("Temporal's development server did not start: %w", cmp.Or(ctx.Err(), failure, errors.New(strings.TrimSpace(said.text.String()))))
+}
+
+// banner collects what the server says until it names its address, which it does once it is ready.
+type banner struct {
+	text  bytes.Buffer
+	ready chan struct{}
+	once  sync.Once
+}
+
+func (b *banner) Write(p []byte) (int, error) {
+	if b.text.Len() < 1<<16 {
+		b.text.Write(p)
+	}
+	if bytes.Contains(b.text.Bytes(), []byte("Server:")) {
+		b.once.Do(func() { close(b.ready) })
+	}
+	return len(p), nil
+}

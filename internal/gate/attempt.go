@@ -1,0 +1,113 @@
+package gate
+
+import (
+	"strings"
+
+	"pinion/internal/change"
+	"pinion/internal/job"
+	"pinion/internal/problem"
+	"pinion/internal/record"
+	"pinion/internal/result"
+	"pinion/internal/target"
+)
+
+// Over is the verdict on work whose attempt is no longer the open one.
+func Over(number int) result.Verdict {
+	return result.Failed.Because("Attempt %d is no longer the open one, and does nothing more.", number).Then("Run again.")
+}
+
+// Abandoned is the verdict on an open attempt whose slot has gone.
+func Abandoned(a *record.Attempt) result.Verdict {
+	return result.Failed.Because("Attempt %d never reported: its workflow was stopped.", a.Number).Then("Run %s again.", a.Operation)
+}
+
+// Inherits reports whether the Target is due to take over the record of the one that it renames.
+func (c Case) Inherits() bool {
+	key := c.Records[c.Item.Renames].Identity.StateKey
+	return key != "" && key == c.Declaration.StateKey && !c.record().Holds()
+}
+
+// MustApply reports whether a plan is worth a write. An empty one still is when it brings the state up to date,
+// encrypts it with a new key, or has to show by taking the lock that no lost OpenTofu is still at work.
+func (c Case) MustApply(plan change.Plan) bool {
+	if c.Run.Operation == result.Deploy {
+		return false
+	}
+	keys := c.Declaration.Encryption
+	return !plan.Empty() || plan.Refreshed || c.record().Uncertain != nil || keys != nil && (keys.Previous != nil || keys.ReadPlain)
+}
+
+// StillCleared stops a release step or a check that would not work with what was previewed.
+func (c Case) StillCleared(number int, holder record.Holder) result.Verdict {
+	switch r := c.record(); {
+	case !r.IsOpen(number, holder) || r.Open.Cleared == nil:
+		return Over(number)
+	case r.Open.Cleared.Inputs != c.Records.Inputs(c.Declaration):
+		return result.Failed.Because("An upstream changed one of its inputs during this attempt.").Then("Run %s again.", c.Run.Operation)
+	}
+	return result.Verdict{}
+}
+
+// Conclude decides an attempt's outcome from its record, and from what stopped its slot, if anything did.
+func (c Case) Conclude(r record.Record, stopped result.Verdict, plan change.Plan) result.Verdict {
+	switch applied := record.Find(r.Open.Steps, result.ApplyPlan); {
+	case r.Uncertain != nil && r.Uncertain.Attempt == r.Open.Number && r.Uncertain.Run == r.Open.Run:
+		return Doubt(c.Run.Operation, c.ID(), *r.Uncertain)
+	case stopped.Stops() && !stopped.Outcome.Good():
+		if r.Open.Wrote() && stopped.Outcome != result.Blocked {
+			stopped.Outcome = result.Failed
+		}
+		if applied != nil && applied.Verdict.Outcome == result.Succeeded && !plan.Empty() {
+			stopped.Reason += " Already applied: " + plan.Tally() + "."
+		}
+		return stopped
+	case !r.Open.Complete():
+		return result.Failed.Because("Not every step of attempt %d is recorded as done.", r.Open.Number).Then("Run %s again.", c.Run.Operation)
+	}
+	playbooks := len(r.Open.Steps)
+	if r.Open.Cleared.Plan != "" {
+		playbooks--
+	}
+	v := result.Succeeded.Because("%s", Summary(plan, playbooks))
+	if c.Declaration.Checks > 0 && !c.TearsDown() {
+		v.Reason += " " + problem.Count(c.Declaration.Checks, "check") + " passed."
+	}
+	return v
+}
+
+// Summary is a sentence on a plan and its playbooks.
+func Summary(plan change.Plan, playbooks int) string {
+	var parts []string
+	if !plan.Empty() {
+		parts = append(parts, plan.Tally())
+	}
+	if playbooks > 0 {
+		parts = append(parts, problem.Count(playbooks, "playbook"))
+	}
+	if len(parts) == 0 {
+		return "No changes."
+	}
+	return strings.Join(parts, ", ") + "."
+}
+
+// Standing says how a Target stands. Going means that its open attempt still has a slot or a lease.
+func Standing(id target.ID, r record.Record, going bool) job.Standing {
+	s := job.Standing{
+		Target: id.Name, Environment: id.Environment, StateKey: r.Identity.StateKey, Objects: len(r.Objects), Facts: r.Facts, Hosts: r.Hosts,
+	}
+	if a := r.Open; a != nil {
+		s.Operation, s.Run, s.Attempt, s.At, s.Revision, s.Verdict = a.Operation, a.Run, a.Number, a.Opened, a.Revision, Abandoned(a)
+	} else {
+		a := r.Latest
+		s.Operation, s.Run, s.Attempt, s.At, s.Revision, s.Verdict = a.Operation, a.Run, a.Number, a.At, a.Revision, a.Verdict
+	}
+	if u := r.Uncertain; u != nil {
+		if s.Uncertain, s.InFlight = true, u.InFlight; u.Attempt == s.Attempt {
+			s.Verdict = Doubt(s.Operation, id, *u)
+		}
+	}
+	if going {
+		s.Verdict = result.Running.Because("Attempt %d is going on.", s.Attempt)
+	}
+	return s
+}

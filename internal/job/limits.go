@@ -1,0 +1,21 @@
+package job
+
+import "time"
+
+// Limits are the worker's settings that workflows follow.
+type Limits struct {
+	SlotWait     time.Duration `json:"slot_wait"`
+	ApprovalWait time.Duration `json:"approval_wait"`
+	Lease        time.Duration `json:"lease"`
+	// Unattended means that nobody can answer, so a needed approval is Blocked at once.
+	Unattended bool `json:"unattended,omitempty"`
+}
+
+// Beat is the time between an activity's heartbeats. A cancellation arrives with one.
+func (l Limits) Beat() time.Duration { return min(l.Lease/6, 2*time.Second) }
+
+// Silence is how long a worker may say nothing before it counts as gone. Being wrong costs only a second plan.
+func (l Limits) Silence() time.Duration { return max(l.Lease/3, 4*time.Second) }
+
+// Queued is how long work may wait for any worker at all.
+func (l Limits) Queued() time.Duration { return max(l.SlotWait, time.Hour) }

@@ -1,0 +1,43 @@
+package job
+
+import (
+	"slices"
+
+	"pinion/internal/problem"
+	"pinion/internal/result"
+	"pinion/internal/target"
+	"pinion/internal/tree"
+)
+
+// Update is one change in how a Target stands.
+type Update struct {
+	Target target.Name `json:"target"`
+	// Outcome is "" for a consumer that turned out to need no work.
+	Outcome result.Outcome `json:"outcome"`
+	Reason  string         `json:"reason,omitempty"`
+}
+
+// NewUpdate keeps about a line of the reason.
+func NewUpdate(name target.Name, v result.Verdict) Update {
+	return Update{Target: name, Outcome: v.Outcome, Reason: problem.Clip(v.Reason, 200)}
+}
+
+// Progress is a run's answer to the query progress, which names the first update wanted.
+type Progress struct {
+	target.Scope
+	// Revision is "" until the commit is pinned.
+	Revision tree.Revision `json:"revision"`
+	Updates  []Update      `json:"updates"`
+}
+
+// Latest is how each selected Target stands after these updates.
+func Latest(updates []Update) []result.Target {
+	targets, index := []result.Target{}, map[target.Name]int{}
+	for _, u := range updates {
+		if _, seen := index[u.Target]; !seen {
+			index[u.Target], targets = len(targets), append(targets, result.Target{Target: u.Target}.Filled())
+		}
+		targets[index[u.Target]].Verdict = result.Verdict{Outcome: u.Outcome, Reason: u.Reason}
+	}
+	return slices.DeleteFunc(targets, func(t result.Target) bool { return t.Outcome == "" })
+}

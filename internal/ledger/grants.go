@@ -1,0 +1,38 @@
+package ledger
+
+import (
+	"encoding/json"
+
+	"pinion/internal/digest"
+	"pinion/internal/grant"
+	"pinion/internal/target"
+)
+
+// Book reads what has become of a Target's grants.
+func (t *Tx) Book(name target.Name) (grant.Book, error) {
+	var g grant.Grant
+	var status grant.Status
+	var objects []byte
+	book := grant.Book{}
+	return book, t.each(`SELECT change_id, action, address, status, objects FROM grants WHERE project = $1 AND environment = $2 AND target = $3`,
+		list(name), list(&g.Change, &g.Action, &g.Address, &status, &objects), func() error {
+			entry := grant.Entry{Status: status}
+			err := json.Unmarshal(objects, &entry.Objects)
+			book[g] = entry
+			return err
+		})
+}
+
+// Enter writes entries into a Target's book. A closed grant stays closed.
+func (t *Tx) Enter(name target.Name, entries grant.Book) error {
+	for g, e := range entries {
+		err := t.exec(`INSERT INTO grants (project, environment, target, id, change_id, action, address, status, objects)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+			ON CONFLICT (project, environment, target, id) DO UPDATE SET status = $8, objects = $9 WHERE grants.status <> $10`,
+			name, digest.Of(g), g.Change, g.Action, g.Address, e.Status, encode(e.Objects), grant.Closed)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"pinion/internal/job"
+	"pinion/internal/registry"
+	"pinion/internal/target"
+)
+
+func (p Page) table(rows [][]string) {
+	w := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = cmp.Or(oneLine(cell, 200), "-")
+		}
+		fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+	_ = w.Flush() // Like every other write of a summary.
+}
+
+// Standings writes how each Target stands, and then what needs attention.
+func (p Page) Standings(project target.Project, all []job.Standing) {
+	if len(all) == 0 {
+		p.line(0, fmt.Sprintf("The ledger knows no such Target of %s: none has had an Apply yet.", project))
+		return
+	}
+	rows := [][]string{{"ENVIRONMENT", "TARGET", "OPERATION", "OUTCOME", "REVISION", "ATTEMPT", "OBJECTS", "AT"}}
+	for _, s := range all {
+		rows = append(rows, []string{
+			string(s.Environment), string(s.Target), string(s.Operation), string(s.Outcome), s.Revision.Short(),
+			fmt.Sprint(s.Attempt), fmt.Sprint(s.Objects), s.At.Local().Format(time.DateTime),
+		})
+	}
+	p.table(rows)
+	for _, s := range all {
+		if s.Outcome.Good() {
+			continue
+		}
+		fmt.Fprintf(p, "\n%s / %s: %s in %s\n", s.Operation, s.Target, p.outcome(s.Outcome), inert(string(s.Run)))
+		p.verdict(s.Verdict)
+	}
+}
+
+// Registry lists the Targets of one environment, with the user's own attributes.
+func (p Page) Registry(r *registry.Registry) {
+	rows := [][]string{{"TARGET", "MODE", "PROVIDER", "ACCOUNT", "REGION", "DEPENDS ON", "STATE KEY"}}
+	for _, t := range r.Targets {
+		rows = append(rows, []string{
+			string(t.Name), string(t.Mode), t.Provider, t.Account, t.Region, strings.Trim(fmt.Sprint(t.DependsOn), "[]"), string(t.StateKey),
+		})
+	}
+	if len(r.Targets) > 0 {
+		p.table(rows)
+	}
+	p.ownAttributes("metadata", r.Metadata)
+	p.ownAttributes("spec", r.Spec)
+	for _, t := range r.Targets {
+		p.ownAttributes(string(t.Name), t.Attributes)
+	}
+}
+
+func (p Page) ownAttributes(owner string, values target.Values) {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		pairs = append(pairs, name+" = "+oneLine(string(values[name]), 80))
+	}
+	if len(pairs) > 0 {
+		p.line(0, fmt.Sprintf("Attributes of %s: %s", owner, strings.Join(pairs, ", ")))
+	}
+}

@@ -1,0 +1,119 @@
+// Package runs is Pinion's client of Temporal: it starts runs, follows them, and reaches their slots.
+package runs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
+	"go.temporal.io/sdk/log"
+
+	"pinion/internal/job"
+	"pinion/internal/result"
+)
+
+// answerTimeout is how long a server or a worker gets to show that it is there.
+const answerTimeout = 5 * time.Second
+
+// Settings override Temporal's standard ones, which come from the environment and from profiles.
+type Settings struct {
+	Address, Namespace, Profile, APIKey string
+	TLS                                 bool
+	// Own means that the server is this process's own, and no standard setting applies.
+	Own bool
+	// UI is the address of the Temporal UI, for links.
+	UI  string
+	Log *slog.Logger
+}
+
+// Client is safe for concurrent use.
+type Client struct {
+	client.Client
+	namespace, ui string
+}
+
+// Connect fails within seconds if the server cannot be reached.
+func Connect(ctx context.Context, s Settings) (*Client, error) {
+	options, err := s.options()
+	if err != nil {
+		return nil, fmt.Errorf("Temporal's settings cannot be read: %w", err)
+	}
+	options.Logger = log.NewStructuredLogger(cmp.Or(s.Log, slog.New(slog.DiscardHandler)))
+	options.HostPort, options.Namespace = cmp.Or(options.HostPort, client.DefaultHostPort), cmp.Or(options.Namespace, client.DefaultNamespace)
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	c, err := client.DialContext(ctx, options)
+	if err != nil {
+		return nil, fmt.Errorf("Temporal cannot be reached at %s: %w\nCheck --address or TEMPORAL_ADDRESS. "+
+			"To work without a server, use starter --local or worker --dev", options.HostPort, err)
+	}
+	return &Client{Client: c, namespace: options.Namespace, ui: strings.TrimSuffix(s.UI, "/")}, nil
+}
+
+func (s Settings) options() (client.Options, error) {
+	if s.Own {
+		return client.Options{HostPort: s.Address}, nil
+	}
+	profile, err := envconfig.LoadClientConfigProfile(envconfig.LoadClientConfigProfileOptions{ConfigFileProfile: s.Profile})
+	if err != nil {
+		return client.Options{}, err
+	}
+	profile.Address, profile.Namespace = cmp.Or(s.Address, profile.Address), cmp.Or(s.Namespace, profile.Namespace)
+	if profile.APIKey = cmp.Or(s.APIKey, profile.APIKey); s.TLS && profile.TLS == nil {
+		profile.TLS = &envconfig.ClientConfigTLS{}
+	}
+	return profile.ToClientOptions(envconfig.ToClientOptionsRequest{})
+}
+
+// Link leads to a workflow in the Temporal UI. Without a UI, it is the command that shows the run.
+func (c *Client) Link(run result.RunID, workflowID, execution string) string {
+	if c.ui == "" {
+		return "starter show --run " + string(run)
+	}
+	link := fmt.Sprintf("%s/namespaces/%s/workflows/%s", c.ui, url.PathEscape(c.namespace), url.PathEscape(workflowID))
+	if execution != "" {
+		link += "/" + execution
+	}
+	return link
+}
+
+// Running reports whether a workflow with this ID is open.
+func (c *Client) Running(ctx context.Context, workflowID string) (bool, error) {
+	described, err := c.DescribeWorkflowExecution(ctx, workflowID, "")
+	if notFound(err) {
+		return false, nil
+	}
+	return described.GetWorkflowExecutionInfo().GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, err
+}
+
+// Workers counts the workers that have lately asked a queue for activities.
+func (c *Client) Workers(ctx context.Context, queue job.Queue) int {
+	n, _ := c.pollers(ctx, queue, enums.TASK_QUEUE_TYPE_ACTIVITY) // It is only a guide to how much to start at once.
+	return n
+}
+
+func (c *Client) pollers(ctx context.Context, queue job.Queue, kind enums.TaskQueueType) (int, error) {
+	described, err := c.DescribeTaskQueue(ctx, string(queue), kind)
+	return len(described.GetPollers()), err
+}
+
+func notFound(err error) bool {
+	missing := new(serviceerror.NotFound)
+	return errors.As(err, &missing)
+}
+
+// Whoami names the person at this terminal, for the record of an approval.
+func Whoami() string {
+	host, _ := os.Hostname() // A name alone will do.
+	return strings.Trim(cmp.Or(os.Getenv("GITHUB_ACTOR"), os.Getenv("USER"), os.Getenv("LOGNAME"), "someone")+"@"+host, "@")
+}

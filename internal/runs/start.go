@@ -1,0 +1,92 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"pinion/internal/job"
+	"pinion/internal/result"
+	"pinion/internal/target"
+)
+
+func noWorker(queue job.Queue) error {
+	return fmt.Errorf("no worker listens on the task queue %s, so nothing was started: run worker --repo URL against this server, or use --local", queue)
+}
+
+// Start starts a run, and returns once a worker has taken it. A run that none takes is withdrawn, so that it
+// cannot surprise anyone later.
+func (c *Client) Start(ctx context.Context, op result.Operation, request job.Request) (result.RunID, error) {
+	err := c.awaitWorker(ctx, job.MainQueue, enums.TASK_QUEUE_TYPE_WORKFLOW)
+	if err == nil && op == result.Plan {
+		err = c.awaitWorker(ctx, job.PlanQueue, enums.TASK_QUEUE_TYPE_ACTIVITY)
+	}
+	if err != nil {
+		return "", err
+	}
+	scope := target.Scope{Project: request.Project, Environment: cmp.Or(request.Environment, target.DefaultEnvironment)}
+	id := result.NewRunID(op, scope, time.Now().UTC().Format("20060102-150405-")+strings.ToLower(rand.Text()[:4]))
+	if err := c.start(ctx, op, id, request); err != nil {
+		return "", fmt.Errorf("the run could not be started: %w", err)
+	}
+	// The server goes on listing a dead worker for some minutes.
+	taken, err := eventually(ctx, func() (bool, error) {
+		described, err := c.DescribeWorkflowExecution(ctx, string(id), "")
+		return described.GetWorkflowExecutionInfo().GetHistoryLength() > 2, err
+	})
+	if err == nil && !taken {
+		err = errors.Join(noWorker(job.MainQueue), c.TerminateWorkflow(ctx, string(id), "", "No worker took it."))
+	}
+	return id, err
+}
+
+func (c *Client) awaitWorker(ctx context.Context, queue job.Queue, kind enums.TaskQueueType) error {
+	found, err := eventually(ctx, func() (bool, error) {
+		n, err := c.pollers(ctx, queue, kind)
+		return n > 0, err
+	})
+	if err == nil && !found {
+		return noWorker(queue)
+	}
+	return err
+}
+
+// eventually gives a condition a few seconds to come true.
+func eventually(ctx context.Context, test func() (bool, error)) (bool, error) {
+	deadline := time.Now().Add(answerTimeout)
+	for delay := 5 * time.Millisecond; ; delay = min(2*delay, 200*time.Millisecond) {
+		if ok, err := test(); ok || err != nil || time.Now().After(deadline) {
+			return ok, err
+		}
+		select {
+		case <-ctx.Done():
+			return false, ctx.Err()
+		case <-time.After(delay):
+		}
+	}
+}
+
+// StartApply does nothing if a workflow has ever had this ID.
+func (c *Client) StartApply(ctx context.Context, id result.RunID, request job.Request) error {
+	if err := c.start(ctx, result.Apply, id, request); !temporal.IsWorkflowExecutionAlreadyStartedError(err) {
+		return err
+	}
+	return nil
+}
+
+func (c *Client) start(ctx context.Context, op result.Operation, id result.RunID, request job.Request) error {
+	request.Targets = append([]target.Name{}, request.Targets...)
+	_, err := c.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID: string(id), TaskQueue: string(job.MainQueue),
+		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, WorkflowExecutionErrorWhenAlreadyStarted: true,
+	}, string(op), request)
+	return err
+}

@@ -1,0 +1,71 @@
+package tofu
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"pinion/internal/events"
+	"pinion/internal/process"
+)
+
+const (
+	// lockTimeout outlasts an interrupted OpenTofu that is saving its state, but not a stuck lock.
+	lockTimeout = "10s"
+	readEvery   = 100 * time.Millisecond
+)
+
+// Applied is how an apply ended.
+type Applied struct {
+	Exit process.Exit
+	Log  *events.Log
+}
+
+// Apply carries out the saved plan. When ctx ends, OpenTofu gets one interrupt and is never killed. An error
+// means that it never started. Progress is called whenever the log has grown.
+//
+// terraform-exec would have a dying worker kill OpenTofu with its state unsaved. Launched here, with a file
+// for its output, it gets an interrupt instead, saves the state and frees the lock.
+func (r *Root) Apply(ctx context.Context, hold *os.File, progress func(*events.Log)) (Applied, error) {
+	applied := Applied{Log: r.events()}
+	if err := r.makeRoom(); err != nil {
+		return applied, err
+	}
+	path := filepath.Join(r.Scratch, "apply.log")
+	output, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return applied, err
+	}
+	defer output.Close()
+	written, err := os.Open(path)
+	if err != nil {
+		return applied, err
+	}
+	defer written.Close()
+	// The output is not masked. Without a name, it goes with the last process that has it open.
+	if err := os.Remove(path); err != nil {
+		return applied, err
+	}
+
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		applied.Exit, err = process.Run(ctx, process.Command{
+			Path: r.program, Args: []string{"apply", "-json", "-input=false", "-lock-timeout=" + lockTimeout, r.savedPlan()},
+			Dir: r.path(), Env: r.Env, Output: output, Hold: []*os.File{hold},
+		})
+	}()
+	for {
+		select {
+		case <-ended:
+			_, _ = io.Copy(applied.Log, written) // A log that cannot be read to its end is not whole.
+			return applied, err
+		case <-time.After(readEvery):
+			if n, _ := io.Copy(applied.Log, written); n > 0 {
+				progress(applied.Log)
+			}
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package workflows
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"go.temporal.io/sdk/workflow"
+
+	"pinion/activities"
+	"pinion/internal/job"
+	"pinion/internal/result"
+	"pinion/internal/target"
+)
+
+// input refuses an unknown key: a misspelt "targets" would otherwise select everything.
+type input job.Request
+
+func (in *input) UnmarshalJSON(data []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode((*job.Request)(in)); err != nil {
+		return fmt.Errorf(`%w; the input is {"project": "shop", "environment": "prod", "ref": "main", "targets": [], "all": false}`, err)
+	}
+	return nil
+}
+
+// operation is the workflow of Plan, Apply, Deploy or Destroy.
+func operation(op result.Operation) func(workflow.Context, input) (result.Run, error) {
+	return func(ctx workflow.Context, in input) (result.Run, error) {
+		r := newRun(ctx, op, job.Request(in))
+		if r.pin(ctx) {
+			r.fanOut(ctx)
+			r.handOver(ctx)
+			r.conclude(ctx)
+		}
+		return end(r.result.Verdict, r.result.Fit())
+	}
+}
+
+type run struct {
+	start     job.Start
+	selection job.Selection
+	result    result.Run
+	updates   []job.Update
+}
+
+func newRun(ctx workflow.Context, op result.Operation, request job.Request) *run {
+	info := workflow.GetInfo(ctx)
+	r := &run{start: job.Start{Request: request, Operation: op, Run: result.RunID(info.WorkflowExecution.ID), Execution: info.FirstRunID}}
+	r.result = result.Run{
+		Operation: op, Run: r.start.Run, Scope: target.Scope{Project: request.Project, Environment: request.Environment},
+		Targets: []result.Target{},
+	}
+	// Setting a handler fails only for a function of the wrong shape.
+	_ = workflow.SetQueryHandler(ctx, job.ProgressQuery, func(from int) (job.Progress, error) {
+		return job.Progress{Scope: r.result.Scope, Revision: r.result.Revision, Updates: r.updates[min(max(from, 0), len(r.updates)):]}, nil
+	})
+	_ = workflow.SetQueryHandler(ctx, job.StatusQuery, func() (result.Run, error) { return r.status().Fit(), nil })
+	return r
+}
+
+func (r *run) pin(ctx workflow.Context) bool {
+	s, err := activities.Pin(ctx, r.start)
+	if r.result.Verdict = orFailure(s.Verdict, err); err != nil {
+		return false
+	}
+	r.selection, r.result.Scope, r.result.Revision, r.result.Details = s, s.Run.Scope, s.Run.Revision, s.Details
+	r.result.Problems, r.result.WrongCall, r.result.Excluded = s.Problems, s.WrongCall, s.Excluded
+	return !s.Verdict.Stops()
+}
+
+// handOver names the Apply that covers what was Superseded. Without one, that work has simply failed.
+func (r *run) handOver(ctx workflow.Context) {
+	if !slices.ContainsFunc(r.result.Targets, func(t result.Target) bool { return t.Outcome == result.Superseded }) {
+		return
+	}
+	err := ctx.Err()
+	if err == nil {
+		r.result.SupersededBy, err = activities.Handover(ctx, job.Handover{Run: r.selection.Run, Request: r.start.Request})
+	}
+	for i, t := range r.result.Targets {
+		if t.Outcome == result.Superseded && err != nil {
+			r.result.Targets[i].Verdict = result.Failed.Because("%s No newer run was started: %s.", t.Reason, cause(err)).Then("Run Apply from main's head.")
+		} else if t.Outcome == result.Superseded {
+			r.result.Targets[i].SupersededBy, r.result.Targets[i].Next = r.result.SupersededBy, fmt.Sprintf("%s takes over.", r.result.SupersededBy)
+		}
+	}
+}
+
+func (r *run) conclude(ctx workflow.Context) {
+	for i, t := range r.result.Targets {
+		if t.Details == "" {
+			r.result.Targets[i].Details = r.result.Details
+		}
+	}
+	r.result.Reason = r.selection.WhyNone
+	r.result.Conclude()
+	concluded, err := activities.Conclude(ctx, job.Conclusion{Run: r.selection.Run, Result: r.result, Named: r.start.Targets})
+	if r.result.Stale = concluded.Stale; err != nil {
+		r.result.Reason += fmt.Sprintf(" This result could not be stored: %s.", cause(err))
+	}
+}
+
+func (r *run) note(name target.Name, v result.Verdict) {
+	r.updates = append(r.updates, job.NewUpdate(name, v))
+}
+
+// status is the result so far.
+func (r *run) status() result.Run {
+	status := r.result
+	if !status.Outcome.Final() {
+		status.Outcome, status.Targets = result.Running, job.Latest(r.updates)
+	}
+	return status
+}

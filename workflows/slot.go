@@ -1,0 +1,138 @@
+package workflows
+
+import (
+	"cmp"
+	"fmt"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/workflow"
+
+	"pinion/activities"
+	"pinion/internal/job"
+	"pinion/internal/record"
+	"pinion/internal/result"
+)
+
+// holdSlot is one Apply, Deploy or Destroy of one Target. Its workflow ID lets only one run at a time.
+func holdSlot(ctx workflow.Context, w job.Work) (result.Target, error) {
+	s := newSlot(ctx, w)
+	s.steps(ctx,
+		step{name: result.TakeSlot, do: s.openAttempt},
+		step{name: result.CheckRevision, do: s.checkRevision},
+		step{name: result.CreatePlan, do: s.createPlan},
+		step{name: result.CheckPermission, do: s.checkPermission},
+		step{name: result.AwaitApproval, do: s.awaitApproval, when: func() bool { return s.preview.Awaits() }},
+		step{name: result.Deliver, do: s.selfhost},
+	)
+	// From here on the Target may have written, and so it finishes even if the run is cancelled.
+	ctx, _ = workflow.NewDisconnectedContext(ctx)
+	s.steps(ctx, step{name: result.Verify, do: s.verify, when: func() bool { return w.Declaration.Checks > 0 && !w.TearsDown() }})
+	s.report(ctx)
+	return end(s.result.Verdict, s.result)
+}
+
+func (s *slot) openAttempt(ctx workflow.Context) result.Verdict {
+	s.attempt.Holder = record.Holder(workflow.GetInfo(ctx).WorkflowExecution.RunID)
+	opening, err := activities.Open(ctx, s.attempt)
+	s.attempt.Number, s.attempt.Holder, s.result.Attempt = opening.Number, opening.Holder, opening.Number
+	return orFailure(opening.Wait, err)
+}
+
+func (s *slot) checkRevision(ctx workflow.Context) result.Verdict {
+	admission, err := activities.CheckRevision(ctx, s.attempt)
+	s.attempt.Consents, s.result.BlockedBy = admission.Consents, admission.BlockedBy
+	return orFailure(admission.Verdict, err)
+}
+
+// createPlan is two steps in one activity, since the secrets that the first fetches may not leave the worker.
+func (s *slot) createPlan(ctx workflow.Context) result.Verdict {
+	v := s.makePreview(ctx)
+	if s.preview.Step == result.PrepareInputs {
+		s.record(result.PrepareInputs, v)
+		return v
+	}
+	s.record(result.PrepareInputs, result.Verdict{})
+	s.record(result.CreatePlan, v)
+	return v
+}
+
+func (s *slot) makePreview(ctx workflow.Context) result.Verdict {
+	var err error
+	s.preview, err = activities.Preview(ctx, s.attempt)
+	return orFailure(s.preview.Verdict, err)
+}
+
+func (s *slot) checkPermission(workflow.Context) result.Verdict { return s.preview.Permission }
+
+// planAgain repeats every check on a fresh plan. What needs an approval must be just what was approved.
+func (s *slot) planAgain(ctx workflow.Context) result.Verdict {
+	for _, check := range []func(workflow.Context) result.Verdict{s.checkRevision, s.makePreview, s.checkPermission} {
+		if v := check(ctx); v.Stops() {
+			return v
+		}
+	}
+	if s.preview.Awaits() && s.preview.Digest != s.attempt.Approved {
+		return result.Blocked.Because("The plan has changed, and is not one that was approved. It is now: %s.", s.preview.Tally).
+			Then("Run again, and approve the new plan.")
+	}
+	return result.Verdict{}
+}
+
+// planTries bounds how often a saved plan may go with its worker.
+const planTries = 3
+
+func (s *slot) selfhost(ctx workflow.Context) result.Verdict {
+	for try := 1; ; try++ {
+		delivered := s.startSelfhost(ctx)
+		if !delivered.PlanLost {
+			s.result.Steps = append(s.result.Steps, delivered.Steps...)
+			return delivered.Verdict
+		}
+		if try == planTries {
+			return delivered.Verdict
+		}
+		if v := s.planAgain(ctx); v.Stops() || ctx.Err() != nil {
+			return cmp.Or(v, cancelled)
+		}
+	}
+}
+
+// startSelfhost lets the child outlive this workflow, however it ends.
+func (s *slot) startSelfhost(ctx workflow.Context) job.Delivered {
+	ctx, _ = workflow.NewDisconnectedContext(ctx)
+	// A reset slot starts a child of its own, which then observes the first one's writes.
+	execution := workflow.GetInfo(ctx).WorkflowExecution.RunID
+	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
+		WorkflowID:        fmt.Sprintf("selfhost/%s/%d-%s", s.attempt.ID(), s.attempt.Number, execution[max(len(execution)-6, 0):]),
+		ParentClosePolicy: enums.PARENT_CLOSE_POLICY_ABANDON, StaticSummary: s.preview.Tally,
+	})
+	child := workflow.ExecuteChildWorkflow(ctx, selfhostWorkflow, job.Write{Attempt: s.attempt, Saved: s.preview.Saved})
+	delivered, err := resultOf[job.Delivered](ctx, child)
+	delivered.Verdict = orFailure(delivered.Verdict, err)
+	return delivered
+}
+
+func (s *slot) verify(ctx workflow.Context) result.Verdict {
+	return orFailure(activities.Verify(ctx, s.attempt))
+}
+
+// report has the ledger close the attempt, and waits if a write is still going on.
+func (s *slot) report(ctx workflow.Context) {
+	if s.attempt.Number == 0 {
+		return
+	}
+	s.step = result.Report
+	s.record(result.Report, result.Verdict{})
+	for since := workflow.Now(ctx); ; pause(ctx, since) {
+		reported, err := activities.Report(ctx, job.Ending{Attempt: s.attempt, Result: s.result})
+		if err != nil {
+			s.result.Verdict, s.result.Uncertain = orFailure(reported.Verdict, err), true
+			s.result.Steps[len(s.result.Steps)-1].Outcome = result.Failed
+			return
+		}
+		if reported.Outcome != result.Running {
+			s.result = reported
+			return
+		}
+	}
+}

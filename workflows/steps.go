@@ -1,0 +1,66 @@
+package workflows
+
+import (
+	"cmp"
+
+	"go.temporal.io/sdk/workflow"
+
+	"pinion/internal/job"
+	"pinion/internal/result"
+)
+
+// slot is what holdSlot knows as it goes along.
+type slot struct {
+	attempt job.Attempt
+	preview job.Preview
+	// result has no outcome until a step stops the Target, or it has reported.
+	result  result.Target
+	step    result.StepName
+	ignored string
+}
+
+func newSlot(ctx workflow.Context, w job.Work) *slot {
+	s := &slot{attempt: job.Attempt{Work: w}, result: w.Result(result.Verdict{})}
+	_ = workflow.SetQueryHandler(ctx, job.StatusQuery, s.status) // It fails only for a function of the wrong shape.
+	return s
+}
+
+func (s *slot) status() (job.SlotStatus, error) {
+	status := job.SlotStatus{Target: s.result, Operation: s.attempt.Run.Operation, Run: s.attempt.Run.ID, Step: s.step, Ignored: s.ignored}
+	status.Outcome = cmp.Or(status.Outcome, result.Running)
+	if awaited := s.result.Awaiting; awaited != nil {
+		status.Digest, status.Outcome, status.Changes = awaited.Digest, result.Pending, s.preview.Changes
+		status.Reason = "It is waiting for an approval."
+	}
+	return status, nil
+}
+
+type step struct {
+	name result.StepName
+	do   func(workflow.Context) result.Verdict
+	// when is nil for a step that every Target takes.
+	when func() bool
+}
+
+// steps goes on until one stops the Target. A step that records no parts of its own is recorded under its name.
+func (s *slot) steps(ctx workflow.Context, steps ...step) {
+	for _, next := range steps {
+		switch {
+		case s.result.Stops():
+			return
+		case ctx.Err() != nil:
+			s.result.Verdict = cancelled
+		case next.when == nil || next.when():
+			s.step = next.name
+			workflow.SetCurrentDetails(ctx, string(next.name))
+			recorded := len(s.result.Steps)
+			if s.result.Verdict = next.do(ctx); len(s.result.Steps) == recorded {
+				s.record(next.name, s.result.Verdict)
+			}
+		}
+	}
+}
+
+func (s *slot) record(name result.StepName, v result.Verdict) {
+	s.result.Steps = append(s.result.Steps, result.NewStep(name, v))
+}

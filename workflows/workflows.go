@@ -1,0 +1,91 @@
+// Package workflows holds the order of steps: a run fans out to one slot a Target, and a slot's children write.
+package workflows
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"pinion/internal/job"
+	"pinion/internal/problem"
+	"pinion/internal/result"
+)
+
+const (
+	slotWorkflow     = "Target"
+	selfhostWorkflow = "Selfhost"
+)
+
+// Register gives a worker every workflow. Read answers the queries that are put to the ledger.
+func Register(r worker.WorkflowRegistry, read func(job.Question) (job.Page, error)) {
+	for _, op := range []result.Operation{result.Plan, result.Apply, result.Deploy, result.Destroy} {
+		r.RegisterWorkflowWithOptions(operation(op), workflow.RegisterOptions{Name: string(op)})
+	}
+	r.RegisterWorkflowWithOptions(holdSlot, workflow.RegisterOptions{Name: slotWorkflow})
+	r.RegisterWorkflowWithOptions(selfhost, workflow.RegisterOptions{Name: selfhostWorkflow})
+	// Plans and logs reach a starter through a query, since an answer to one is not kept in any history.
+	r.RegisterWorkflowWithOptions(func(ctx workflow.Context) error {
+		return workflow.SetQueryHandler(ctx, job.ReadQuery, read)
+	}, workflow.RegisterOptions{Name: job.LedgerWorkflow})
+}
+
+// end fails a workflow that did not end well, with its result attached, so that the Temporal UI shows no false green.
+func end[T any](v result.Verdict, value T) (T, error) {
+	if !v.Stops() || v.Outcome.Good() {
+		return value, nil
+	}
+	return value, temporal.NewNonRetryableApplicationError(v.Reason, string(v.Outcome), nil, value)
+}
+
+// resultOf undoes end. An error means that the child left no result.
+func resultOf[T any](ctx workflow.Context, child workflow.Future) (value T, err error) {
+	err = child.Get(ctx, &value)
+	if ended := new(temporal.ApplicationError); errors.As(err, &ended) && ended.HasDetails() {
+		err = ended.Details(&value)
+	}
+	return value, err
+}
+
+// cause words the innermost reason for a failure of Temporal or of an activity.
+func cause(err error) string {
+	var application *temporal.ApplicationError
+	var timeout *temporal.TimeoutError
+	switch {
+	case temporal.IsCanceledError(err):
+		return "it was cancelled"
+	case temporal.IsTerminatedError(err):
+		return "it was terminated"
+	case errors.As(err, &timeout):
+		return "no worker took it up, or its worker fell silent"
+	case errors.As(err, &application):
+		return strings.TrimSuffix(problem.Clip(application.Message(), 1000), ".")
+	}
+	return problem.Clip(err.Error(), 1000)
+}
+
+var cancelled = result.Failed.Because("The run was cancelled before this Target wrote anything.").Then("Run again.")
+
+// orFailure is the verdict itself, or one on the error that kept a step from giving any.
+func orFailure(v result.Verdict, err error) result.Verdict {
+	switch {
+	case err == nil:
+		return v
+	case temporal.IsCanceledError(err):
+		return cancelled
+	}
+	return result.Failed.Because("A step could not be carried out: %s.", cause(err)).Then("Mend that, and run again.")
+}
+
+// backoff grows with the time already waited: a short wait ends promptly, and a long one keeps its history small.
+func backoff(ctx workflow.Context, since time.Time, shortest, longest time.Duration) time.Duration {
+	return min(max(workflow.Now(ctx).Sub(since)/8, shortest), longest)
+}
+
+// pause waits before another look at something that has been awaited since then.
+func pause(ctx workflow.Context, since time.Time) {
+	_ = workflow.Sleep(ctx, backoff(ctx, since, time.Second/2, 30*time.Second)) // The caller looks for a cancellation.
+}

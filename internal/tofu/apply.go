@@ -2,9 +2,11 @@ package tofu
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"pinion/internal/events"
@@ -30,7 +32,8 @@ type Applied struct {
 // for its output, it gets an interrupt instead, saves the state and frees the lock.
 func (r *Root) Apply(ctx context.Context, hold *os.File, progress func(*events.Log)) (Applied, error) {
 	applied := Applied{Log: r.events()}
-	if err := r.makeRoom(); err != nil {
+	args, err := r.applyArgs(ctx)
+	if err := errors.Join(err, r.makeRoom()); err != nil {
 		return applied, err
 	}
 	path := filepath.Join(r.Scratch, "apply.log")
@@ -53,8 +56,7 @@ func (r *Root) Apply(ctx context.Context, hold *os.File, progress func(*events.L
 	go func() {
 		defer close(ended)
 		applied.Exit, err = process.Run(ctx, process.Command{
-			Path: r.program, Args: []string{"apply", "-json", "-input=false", "-lock-timeout=" + lockTimeout, r.savedPlan()},
-			Dir: r.path(), Env: r.Env, Output: output, Hold: []*os.File{hold},
+			Path: r.program, Args: args, Dir: r.path(), Env: r.Env, Output: output, Hold: []*os.File{hold},
 		})
 	}()
 	for {
@@ -68,4 +70,24 @@ func (r *Root) Apply(ctx context.Context, hold *os.File, progress func(*events.L
 			}
 		}
 	}
+}
+
+// applyArgs repeats the plan's variables. From 1.11 on, apply reads the root's own tfvars again and refuses a
+// value that differs from the plan's, as one that the row overrides does. Earlier versions refuse any variable.
+func (r *Root) applyArgs(ctx context.Context) ([]string, error) {
+	args := []string{"apply", "-json", "-input=false", "-lock-timeout=" + lockTimeout}
+	version, _, err := r.tf.Version(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	if slices.Compare(version.Segments(), []int{1, 11}) >= 0 {
+		files, err := r.varFiles()
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			args = append(args, "-var-file="+file)
+		}
+	}
+	return append(args, r.savedPlan()), nil
 }

@@ -91,7 +91,7 @@ func (objectResource) Read(ctx context.Context, request resource.ReadRequest, re
 		if err != nil {
 			return err
 		}
-		m.Value = found.Value
+		m.Value, m.Generation = found.Value, found.Generation
 		return m.save(ctx, &response.State)
 	})
 }

@@ -1,0 +1,229 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"pinion/internal/job"
+	"pinion/internal/result"
+	"pinion/internal/testbed"
+)
+
+// program is one that a test has started. It is ended with the test.
+type program struct {
+	w              *world
+	cmd            *exec.Cmd
+	stdout, stderr string
+	ended          chan struct{}
+}
+
+func (w *world) launch(name string, args ...string) *program {
+	w.t.Helper()
+	stem := filepath.Join(w.dir, fmt.Sprintf("%02d-%s", len(w.programs), filepath.Base(name)))
+	p := &program{w: w, cmd: exec.Command(name, args...), stdout: stem + ".out", stderr: stem + ".err", ended: make(chan struct{})}
+	w.programs = append(w.programs, p)
+	stdout, err := os.Create(p.stdout)
+	w.must(err)
+	defer stdout.Close()
+	stderr, err := os.Create(p.stderr)
+	w.must(err)
+	defer stderr.Close()
+	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = w.repo, w.env, stdout, stderr
+	w.must(p.cmd.Start())
+	go func() { _ = p.cmd.Wait(); close(p.ended) }()
+	w.t.Cleanup(func() {
+		if p.kill(); w.t.Failed() && !strings.HasSuffix(name, "temporal") {
+			w.t.Logf("%s %s\n%.6000s", filepath.Base(name), strings.Join(args, " "), p.said())
+		}
+	})
+	return p
+}
+
+func (p *program) signal(s syscall.Signal) { _ = p.cmd.Process.Signal(s) }
+
+func (p *program) kill() {
+	p.signal(syscall.SIGKILL)
+	<-p.ended
+}
+
+func (p *program) over() bool {
+	select {
+	case <-p.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+func (p *program) status() int {
+	p.w.t.Helper()
+	p.w.until(strings.Join(p.cmd.Args, " ")+" ends", p.over)
+	return p.cmd.ProcessState.ExitCode()
+}
+
+func (p *program) printed() string {
+	data, _ := os.ReadFile(p.stdout)
+	return string(data)
+}
+
+func (p *program) said() string {
+	data, _ := os.ReadFile(p.stderr)
+	return string(data) + p.printed()
+}
+
+func (p *program) says(text string) {
+	p.w.t.Helper()
+	p.w.until(fmt.Sprintf("%s says %q", p.cmd.Args[0], text), func() bool { return p.over() || strings.Contains(p.said(), text) })
+	p.w.wantIn(p.said(), text)
+}
+
+// id is the run that a starter is following.
+func (p *program) id() string {
+	p.w.t.Helper()
+	p.says("/shop/")
+	return strings.Fields(p.said())[1]
+}
+
+func (p *program) result() (run result.Run) {
+	p.w.t.Helper()
+	p.status()
+	if err := json.Unmarshal([]byte(p.printed()), &run); err != nil {
+		p.w.t.Fatalf("%v in the output of %q:\n%s", err, p.cmd.Args, p.said())
+	}
+	return run
+}
+
+// want checks the exit status, and the selected Targets as "a=Succeeded b=Blocked".
+func (p *program) want(status int, targets string) result.Run {
+	p.w.t.Helper()
+	run := p.result()
+	if got := outcomes(run); p.status() != status || got != targets {
+		p.w.t.Fatalf("%q gave %d with %q, want %d with %q\n%s", p.cmd.Args[1:], p.status(), got, status, targets, p.said())
+	}
+	return run
+}
+
+func outcomes(run result.Run) string {
+	var all []string
+	for _, t := range run.Targets {
+		all = append(all, fmt.Sprintf("%s=%s", t.Target, t.Outcome))
+	}
+	slices.Sort(all)
+	return strings.Join(all, " ")
+}
+
+func (w *world) wantIn(text string, parts ...string) {
+	w.t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			w.t.Fatalf("%q is missing from:\n%s", part, text)
+		}
+	}
+}
+
+func (w *world) starter(args ...string) *program {
+	w.t.Helper()
+	return w.launch(filepath.Join(binDir, "starter"), append(args, "--json")...)
+}
+
+func (w *world) local(args ...string) *program {
+	w.t.Helper()
+	return w.starter(append(args, "--local", "--data-dir", w.data)...)
+}
+
+// serve starts Temporal, or starts it again with its histories.
+func (w *world) serve() {
+	w.t.Helper()
+	if w.temporalPort == 0 {
+		w.temporalPort = testbed.FreePort(w.t)
+		w.env = append(w.env, fmt.Sprintf("TEMPORAL_ADDRESS=127.0.0.1:%d", w.temporalPort))
+	}
+	// The server picks its inner ports itself, and another test may take one first.
+	for range 3 {
+		w.temporal = w.launch("temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", fmt.Sprint(w.temporalPort),
+			"--db-filename", filepath.Join(w.dir, "temporal.db"), "--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=OFF",
+			"--log-level", "error", "--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000")
+		w.until("Temporal starts", func() bool { return w.temporal.over() || strings.Contains(w.temporal.said(), "Server:") })
+		if !w.temporal.over() {
+			return
+		}
+	}
+	w.t.Fatal(w.temporal.said())
+}
+
+// lease is short, so that a lapse need not be waited for long.
+const lease = 6 * time.Second
+
+func (w *world) worker(args ...string) *program {
+	w.t.Helper()
+	if w.temporal == nil {
+		w.serve()
+	}
+	p := w.launch(filepath.Join(binDir, "worker"), append([]string{"--repo", w.source, "--data-dir", w.data, "--lease", lease.String()}, args...)...)
+	p.says("The worker is ready")
+	return p
+}
+
+// cli runs the temporal command, as an operator would.
+func (w *world) cli(args ...string) string {
+	w.t.Helper()
+	return w.sh(`temporal "$@"`, args...)
+}
+
+func slotOf(target string) string { return "target/shop/default/" + target }
+
+// awaited waits until a slot asks for an approval other than those named, and returns its digest.
+func (w *world) awaited(slot string, not ...string) (digest string) {
+	w.t.Helper()
+	w.until(slot+" awaits an approval", func() bool {
+		digest = w.digestOf(slot)
+		return digest != "" && !slices.Contains(not, digest)
+	})
+	return digest
+}
+
+func (w *world) digestOf(slot string) string {
+	var answer struct{ QueryResult []job.SlotStatus }
+	output := w.sh(`temporal workflow query --workflow-id "$1" --name status --output json --command-timeout 3s 2>/dev/null || true`, slot)
+	if json.Unmarshal([]byte(output), &answer) != nil || len(answer.QueryResult) == 0 {
+		return ""
+	}
+	return string(answer.QueryResult[0].Digest)
+}
+
+func (w *world) signal(slot, name, body string) {
+	w.t.Helper()
+	w.cli("workflow", "signal", "--workflow-id", slot, "--name", name, "--input", body)
+}
+
+func (w *world) approve(slot string) {
+	w.t.Helper()
+	w.signal(slot, "approve", fmt.Sprintf(`{"digest": %q, "by": "a tester"}`, w.awaited(slot)))
+}
+
+func (w *world) standing(target string, args ...string) job.Standing {
+	w.t.Helper()
+	p := w.starter(append([]string{"status", target}, args...)...)
+	p.status()
+	var status struct{ Targets []job.Standing }
+	if err := json.Unmarshal([]byte(p.printed()), &status); err != nil || len(status.Targets) != 1 {
+		w.t.Fatalf("no status of %s: %v\n%s", target, err, p.said())
+	}
+	return status.Targets[0]
+}
+
+// alive is false for a zombie too, which a container's first process may never reap.
+func alive(pid int) bool {
+	state, _ := exec.Command("ps", "-o", "stat=", "-p", fmt.Sprint(pid)).Output()
+	if stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); err == nil {
+		state = stat[strings.LastIndex(string(stat), ") ")+2:]
+	}
+	return len(state) > 0 && state[0] != 'Z'
+}

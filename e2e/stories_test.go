@@ -1,0 +1,117 @@
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"pinion/internal/result"
+)
+
+// story is the state of one script, whose own commands are these:
+//
+//	starter STATUS ARGUMENTS   runs starter, and checks its exit status
+//	run STATUS ARGUMENTS       the same with --local --json, and keeps the result
+//	outcomes a=Ready b=Failed  checks all the Targets of that result
+//	field TARGET.KEY REGEXP    checks one of its fields; a run's own has no TARGET
+//	paste TARGET               saves the permission file that it printed
+//	objects TARGET NAME...     declares probe objects
+//	commit                     commits everything
+//	effects EFFECT...          checks what the cloud has seen since the last such check
+type story struct {
+	*world
+	last result.Run
+	seen int
+}
+
+func TestStories(t *testing.T) {
+	t.Parallel()
+	commands := map[string]func(*story, *testscript.TestScript, bool, []string){
+		"starter": (*story).plain, "run": (*story).run, "outcomes": (*story).outcomes, "field": (*story).field, "effects": (*story).checkEffects,
+		"paste":   func(s *story, ts *testscript.TestScript, _ bool, args []string) { s.paste(s.target(ts, args[0])) },
+		"objects": func(s *story, _ *testscript.TestScript, _ bool, args []string) { s.objects(args[0], args[1:]...) },
+		"commit":  func(s *story, ts *testscript.TestScript, _ bool, _ []string) { ts.Setenv("COMMIT", s.commit()) },
+	}
+	params := testscript.Params{
+		Dir: "testdata/stories", Cmds: map[string]func(*testscript.TestScript, bool, []string){},
+		Setup: func(env *testscript.Env) error {
+			w := worldIn(t, env.WorkDir)
+			env.Cd, env.Values["story"] = w.repo, &story{world: w}
+			env.Vars = append(append(env.Vars, w.env...), "CLOUD="+w.cloud)
+			return nil
+		},
+	}
+	for name, command := range commands {
+		params.Cmds[name] = func(ts *testscript.TestScript, negated bool, args []string) {
+			command(ts.Value("story").(*story), ts, negated, args)
+		}
+	}
+	testscript.Run(t, params)
+}
+
+func (s *story) plain(ts *testscript.TestScript, _ bool, args []string) {
+	status, exited := 0, new(exec.ExitError)
+	if err := ts.Exec(filepath.Join(binDir, "starter"), args[1:]...); errors.As(err, &exited) {
+		status = exited.ExitCode()
+	} else {
+		ts.Check(err)
+	}
+	if strconv.Itoa(status) != args[0] {
+		ts.Fatalf("starter exited with %d, want %s", status, args[0])
+	}
+}
+
+func (s *story) run(ts *testscript.TestScript, _ bool, args []string) {
+	s.plain(ts, false, append(args, "--local", "--json"))
+	s.last = result.Run{}
+	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &s.last))
+}
+
+func (s *story) outcomes(ts *testscript.TestScript, _ bool, args []string) {
+	if got, want := outcomes(s.last), strings.Join(slices.Sorted(slices.Values(args)), " "); got != want {
+		ts.Fatalf("the Targets are %q, want %q", got, want)
+	}
+}
+
+func (s *story) target(ts *testscript.TestScript, name string) result.Target {
+	i := slices.IndexFunc(s.last.Targets, func(t result.Target) bool { return string(t.Target) == name })
+	if i < 0 {
+		ts.Fatalf("%s was not selected", name)
+	}
+	return s.last.Targets[i]
+}
+
+func (s *story) field(ts *testscript.TestScript, negated bool, args []string) {
+	var owner any = s.last
+	name, key, ofTarget := strings.Cut(args[0], ".")
+	if !ofTarget {
+		key = name
+	} else {
+		owner = s.target(ts, name)
+	}
+	var fields map[string]json.RawMessage
+	encoded, _ := json.Marshal(owner)
+	ts.Check(json.Unmarshal(encoded, &fields))
+	text := string(fields[key])
+	_ = json.Unmarshal(fields[key], &text) // Anything but a string is matched as JSON.
+	if regexp.MustCompile(args[1]).MatchString(text) == negated {
+		ts.Fatalf("%s is %s", args[0], text)
+	}
+}
+
+func (s *story) checkEffects(ts *testscript.TestScript, _ bool, args []string) {
+	all := s.effects()
+	got := slices.Sorted(slices.Values(all[s.seen:]))
+	if s.seen = len(all); fmt.Sprint(got) != fmt.Sprint(slices.Sorted(slices.Values(args))) {
+		ts.Fatalf("the cloud saw %q, want %q", got, args)
+	}
+}

@@ -78,7 +78,7 @@ linters:
       rules:
         rules-do-no-io:
           files:
-            - &rules "${base-path}/internal/{change,digest,events,fingerprint,gate,grant,job,mask,playscan,problem,record,registry,result,rootscan,secret,selection,state,target,tree,yamlfile}/**"
+            - &rules "${base-path}/internal/{change,digest,events,fingerprint,gate,grant,job,mask,playscan,problem,record,registry,release,result,rootscan,secret,selection,sqlscan,state,target,tree,yamlfile}/**"
             - "!$test"
           deny:
             - {pkg: os$, desc: &pure "rules are pure functions: leave input and output to an adapter"}
@@ -113,10 +113,12 @@ linters:
             - pinion/internal/problem$
             - pinion/internal/record$
             - pinion/internal/registry$
+            - pinion/internal/release$
             - pinion/internal/result$
             - pinion/internal/rootscan$
             - pinion/internal/secret$
             - pinion/internal/selection$
+            - pinion/internal/sqlscan$
             - pinion/internal/state$
             - pinion/internal/target$
             - pinion/internal/tree$

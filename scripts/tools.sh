@@ -27,13 +27,13 @@ fail() {
 packages_for() {
   case $1 in
     demo) echo opentofu temporalio-cli ;;
-    test) echo opentofu temporalio-cli terraform-provider-local vault ansible-core openssh postgresql seaweedfs ;;
+    test) echo opentofu temporalio-cli terraform-provider-local vault ansible-core openssh postgresql seaweedfs workerd supabase ;;
     lint) echo golangci-lint ;;
     *) usage ;;
   esac
 }
 
-pinned_version() { sed -n "s/^ *- *$1=\([^ #]*\).*/\1/p" "$pins"; }
+pinned_version() { sed -n "s/^[# ]*- *$1=\([^ #]*\).*/\1/p" "$pins"; }
 
 # program_version PACKAGE PROGRAM ARGUMENT
 program_version() {
@@ -74,6 +74,7 @@ found_version() {
     openssh) if command -v ssh >/dev/null; then program_version "$1" sshd -V; fi ;;
     postgresql) program_version "$1" postgres --version ;;
     seaweedfs) program_version "$1" weed version ;;
+    workerd | supabase) sed -n 's/^ *"version": *"\([^"]*\)".*/\1/p' "$tools/lib/node_modules/$1/package.json" 2>/dev/null || true ;;
   esac
 }
 
@@ -123,8 +124,17 @@ install_pins() {
     fail "the installation failed for the reason above: mend that, or put these programs on PATH, and try again"
 }
 
+install_from_npm() {
+  # These packages start through Node, so they get one that stays beside them.
+  [ -x "$tools/bin/node" ] || install_pins "nodejs=$(pinned_version nodejs)"
+  hash -r
+  say "installing $* into .tools"
+  npm install --global --prefix "$tools" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error "$@" </dev/null >&2 ||
+    fail "the installation failed for the reason above: mend that, and try again"
+}
+
 provide() {
-  local package missing=() specs=()
+  local package missing=() specs=() npm_specs=()
   if [ -d "$tools" ] && ! cmp -s "$pins" "$installed_pins"; then
     say "environment.yml has changed; starting .tools afresh"
     rm -rf "$tools"
@@ -132,11 +142,15 @@ provide() {
   for package in "$@"; do
     if ! fits "$package"; then
       missing+=("$package")
-      specs+=("$package=$(pinned_version "$package")")
+      case $package in
+        workerd | supabase) npm_specs+=("$package@$(pinned_version "$package")") ;;
+        *) specs+=("$package=$(pinned_version "$package")") ;;
+      esac
     fi
   done
   [ ${#missing[@]} -gt 0 ] || return 0
-  install_pins "${specs[@]}"
+  [ ${#specs[@]} -eq 0 ] || install_pins "${specs[@]}"
+  [ ${#npm_specs[@]} -eq 0 ] || install_from_npm "${npm_specs[@]}"
   hash -r
   for package in "${missing[@]}"; do
     fits "$package" || fail "$package is still missing after its installation: delete .tools and try again"

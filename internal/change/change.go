@@ -88,10 +88,12 @@ const (
 	Destroying Action = "destroy"
 	Replacing  Action = "replace"
 	Forgetting Action = "forget"
+	// Migrating runs a migration that may destroy data. Its address is the file's path.
+	Migrating Action = "migrate"
 )
 
 // Actions lists the actions in the order in which a permission file shows them.
-func Actions() []Action { return []Action{Destroying, Replacing, Forgetting} }
+func Actions() []Action { return []Action{Destroying, Replacing, Forgetting, Migrating} }
 
 // Object tells one object from its successor at the same address.
 type Object struct {

@@ -2,8 +2,10 @@ package grant
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"pinion/internal/change"
 	"pinion/internal/target"
@@ -37,7 +39,7 @@ type File struct {
 
 // ReadFile reads a permission file. Only a repository with a matrix names an environment.
 func ReadFile(doc *yamlfile.Node, hasMatrix bool) File {
-	doc.Only("change", "target", "environment", "reason", "destroy", "replace", "forget")
+	doc.Only("change", "target", "environment", "reason", "destroy", "replace", "forget", "migrate")
 	f := File{
 		Change:      ChangeID(doc.Need("change", "2027-01-drop-legacy").Text()),
 		Target:      target.Name(doc.Need("target", "dns").Text()),
@@ -58,7 +60,12 @@ func ReadFile(doc *yamlfile.Node, hasMatrix bool) File {
 	for _, action := range change.Actions() {
 		for _, item := range doc.Get(string(action)).Items() {
 			listed = true
-			if text := item.Text(); isObject(text) {
+			if text := item.Text(); action == change.Migrating {
+				if !strings.HasSuffix(text, ".sql") || strings.Contains(text, "*") {
+					item.Fault(fmt.Sprintf("%q is not the path of one migration.", text), "There are no wildcards: copy each path from the Plan.")
+				}
+				f.Grants = append(f.Grants, Grant{Change: f.Change, Action: action, Address: change.Address(path.Clean(text))})
+			} else if isObject(text) {
 				f.Grants = append(f.Grants, Grant{Change: f.Change, Action: action, Address: change.Address(text)})
 			} else {
 				item.Fault(fmt.Sprintf("%q is not the address of one object.", text),
@@ -67,7 +74,7 @@ func ReadFile(doc *yamlfile.Node, hasMatrix bool) File {
 		}
 	}
 	if !listed && doc.Is(yamlfile.Map) {
-		doc.Fault("The file permits nothing.", "List addresses under destroy, replace or forget.")
+		doc.Fault("The file permits nothing.", "List addresses under destroy, replace, forget or migrate.")
 	}
 	slices.SortFunc(f.Grants, Compare)
 	f.Grants = slices.Compact(f.Grants)

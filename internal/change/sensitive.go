@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
 
@@ -11,22 +12,43 @@ import (
 )
 
 func harvestPlan(raw *tfjson.Plan, secrets *mask.Set) {
+	var all []sides
 	for _, rc := range slices.Concat(raw.ResourceChanges, raw.ResourceDrift) {
 		if rc != nil && rc.Change != nil {
-			harvest(sidesOf(rc.Change), secrets)
+			all = append(all, sidesOf(rc.Change))
 		}
 	}
 	for _, c := range raw.OutputChanges {
 		if c != nil {
-			harvest(sidesOf(c), secrets)
+			all = append(all, sidesOf(c))
 		}
 	}
-	if raw.Config == nil || raw.Config.RootModule == nil {
-		return
+	for _, s := range all {
+		harvest(s, secrets)
 	}
-	for name, declared := range raw.Config.RootModule.Variables {
-		if given := raw.Variables[name]; declared != nil && declared.Sensitive && given != nil {
-			secrets.Add(leaves(given.Value)...)
+	if raw.Config != nil && raw.Config.RootModule != nil {
+		for name, declared := range raw.Config.RootModule.Variables {
+			if given := raw.Variables[name]; declared != nil && declared.Sensitive && given != nil {
+				secrets.Add(leaves(given.Value)...)
+			}
+		}
+	}
+	for _, s := range all {
+		harvestRotated(s, secrets)
+	}
+}
+
+// harvestRotated finds the old value of a secret that nothing marks as sensitive: it stood where the new one does.
+func harvestRotated(s sides, secrets *mask.Set) {
+	before, _ := s.before.(string)
+	if after, _ := s.after.(string); before != "" && secrets.Holds(after) && !secrets.Holds(before) {
+		around := strings.Split(secrets.String(after), mask.Placeholder)
+		secrets.Add(strings.TrimSuffix(strings.TrimPrefix(before, around[0]), around[len(around)-1]))
+	}
+	if s.before != nil && s.after != nil {
+		keys, _ := s.keys()
+		for _, key := range keys {
+			harvestRotated(s.at(key), secrets)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"pinion/internal/change"
 	"pinion/internal/result"
 	"pinion/internal/state"
 	"pinion/internal/target"
@@ -25,7 +26,9 @@ func (b *bench) resolveInputs(ctx context.Context, planned forecasts) (unknown [
 					return nil, fmt.Errorf("the input %s cannot be read from its state: %w", ref, err)
 				}
 			}
-			value = states[ref.Target].Outputs[ref.Output].Value
+			if value = states[ref.Target].Outputs[ref.Output].Value; b.Records[ref.Target].Outputs[ref.Output].Sensitive {
+				b.secrets.Add(change.Leaves(value)...)
+			}
 		}
 		if b.inputs[variable] = value; value == nil {
 			unknown = append(unknown, ref.String())
@@ -94,7 +97,9 @@ func (b *bench) outputs(ctx context.Context) (target.Values, error) {
 	}
 	stored, err := b.stateOf(ctx, b.Item.Name)
 	for name, output := range stored.Outputs {
-		values[name] = output.Value
+		if values[name] = output.Value; b.Records[b.Item.Name].Outputs[name].Sensitive {
+			b.secrets.Add(change.Leaves(output.Value)...)
+		}
 	}
 	return values, err
 }

@@ -80,6 +80,7 @@ func (b *bench) plan(ctx context.Context, s *survey) (err error) {
 	if s.plan, err = change.Classify(raw, b.secrets); errors.Is(err, change.ErrUnsupported) {
 		return refuse(result.Blocked.Because("Nothing was changed: %s.", err).Then("Upgrade Pinion, or use the OpenTofu version that it pins."))
 	}
+	s.stored.Conceal(b.secrets)
 	s.root, s.outputs = root, change.Forecasts(raw, b.secrets)
 	return err
 }

@@ -48,8 +48,8 @@ func Unsaved(d target.Declaration, rescue record.Rescue) result.Verdict {
 	case d.Backend.InDataDir():
 		return v.Then("Copy that file over state/<project>/%s in the data directory, and run again.", d.StateKey)
 	case d.Encryption != nil:
-		return v.Then("Once the backend works, decrypt that file as docs/state.md shows, push it from the top of a checkout, and run again:\n  %s",
-			byHand(d, "state push -"))
+		return v.Then("Once the backend works, go to the top of a checkout, decrypt that file as Pinion's docs/state.md shows, push it, and run again:\n  %s",
+			byHand(d, `state push "$PWD/plain.tfstate"`))
 	}
 	return v.Then("Once the backend works, push that file from the top of a checkout, and run again:\n  %s",
 		byHand(d, "state push "+ShellWord(rescue.File)))

@@ -32,7 +32,11 @@ func TestADraftReadsBackAsExactlyWhatIsMissing(t *testing.T) {
 	operations := rapid.Custom(func(t *rapid.T) change.Operation {
 		key := hclwrite.TokensForValue(cty.StringVal(keys.Draw(t, "key"))).Bytes()
 		form := rapid.SampledFrom([]string{"a_b.c-d[%s]", "module.m[%s].a.é[0]", "module.module.a.module[%s]"}).Draw(t, "form")
-		return change.Operation{Action: rapid.SampledFrom(change.Actions()).Draw(t, "action"), Address: change.Address(fmt.Sprintf(form, key))}
+		action := rapid.SampledFrom(change.Actions()).Draw(t, "action")
+		if action == change.Migrating {
+			return change.Operation{Action: action, Address: change.Address("db/1_" + rapid.SampledFrom([]string{"a", "it's: #é"}).Draw(t, "file") + ".sql")}
+		}
+		return change.Operation{Action: action, Address: change.Address(fmt.Sprintf(form, key))}
 	})
 	names := rapid.SampledFrom([]string{"dns", "no", "null", "Null", "007", "1.10", "-", "a.b_c"})
 	rapid.Check(t, func(t *rapid.T) {

@@ -125,6 +125,9 @@ func (r *Record) Observe(now, before state.State) {
 	outputs := make(map[string]Output, len(now.Outputs))
 	for name, o := range now.Outputs {
 		switch known := r.Outputs[name]; {
+		case known.Sensitive && now.Mark == r.State:
+			// It may hold a secret that has since been rotated, and that nothing marks.
+			outputs[name] = known
 		case !o.Sensitive:
 			outputs[name] = Output{Version: digest.Of(o.Value), Value: o.Value}
 		case known.Sensitive && before.Mark == r.State && string(before.Outputs[name].Value) == string(o.Value):

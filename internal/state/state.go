@@ -94,9 +94,18 @@ func Parse(data []byte, secrets *mask.Set) (State, error) {
 	for name, o := range s.Outputs {
 		var compact bytes.Buffer
 		_ = json.Compact(&compact, o.Value) // It has just been decoded.
-		s.Outputs[name] = Output{Value: compact.Bytes(), Sensitive: o.Sensitive || slices.ContainsFunc(change.Leaves(o.Value), secrets.Holds)}
+		s.Outputs[name] = Output{Value: compact.Bytes(), Sensitive: o.Sensitive}
 	}
+	s.Conceal(secrets)
 	return s, nil
+}
+
+// Conceal makes each output that holds a secret sensitive. Call it again when more secrets have become known.
+func (s State) Conceal(secrets *mask.Set) {
+	for name, o := range s.Outputs {
+		o.Sensitive = o.Sensitive || slices.ContainsFunc(change.Leaves(o.Value), secrets.Holds)
+		s.Outputs[name] = o
+	}
 }
 
 func (i instance) index() string {

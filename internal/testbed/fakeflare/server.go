@@ -1,0 +1,188 @@
+// Package fakeflare is a stand-in for Cloudflare's API of Workers, routes and Pages, written from its reference.
+package fakeflare
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// The one account, which has the zones example.com and example.org, and its tokens.
+const (
+	Account    = "0123456789abcdef0123456789abcdef"
+	ReadToken  = "fakeflare-token-that-reads"
+	WriteToken = "fakeflare-token-that-writes"
+)
+
+// The kinds of write. A line of the journal is one of these, a space, and the name of the Worker, route or project.
+const (
+	CreateWorker  = "create worker"
+	ReplaceWorker = "replace worker"
+	UploadVersion = "upload version"
+	DeployVersion = "deploy version"
+	DeleteWorker  = "delete worker"
+	CreateRoute   = "create route"
+	DeleteRoute   = "delete route"
+	CreateProject = "create project"
+	// UploadAssets is followed by the project and the number of assets.
+	UploadAssets  = "upload assets"
+	DeployPages   = "deploy pages"
+	DeleteProject = "delete project"
+)
+
+// Read stands for every request that is no write, where a fault is injected.
+const Read = "read"
+
+// pageSize is tiny, so that every list that can be paged is.
+const pageSize = 2
+
+// Server is the service. Its methods are safe for concurrent use.
+type Server struct {
+	url     string
+	closing chan struct{}
+
+	mu       sync.Mutex
+	serial   int
+	journal  []string
+	faults   map[string][]fault
+	scripts  map[string]*script
+	routes   []route
+	projects map[string]*project
+	// doomed makes the next Pages deployment fail, and stalled keeps all of them from advancing.
+	doomed, stalled bool
+}
+
+// Start serves on loopback until the test ends.
+func Start(t testing.TB) *Server {
+	t.Helper()
+	s := &Server{closing: make(chan struct{}), faults: map[string][]fault{}, scripts: map[string]*script{}, projects: map[string]*project{}}
+	mux := http.NewServeMux()
+	for _, e := range slices.Concat(s.workerEndpoints(), s.routeEndpoints(), s.pagesEndpoints()) {
+		mux.HandleFunc(e.pattern, s.serve(e))
+	}
+	server := httptest.NewServer(http.StripPrefix("/client/v4", mux))
+	t.Cleanup(func() {
+		close(s.closing)
+		server.Close()
+	})
+	s.url = server.URL + "/client/v4"
+	return s
+}
+
+// Settings are the worker's environment variables that lead here.
+func (s *Server) Settings() map[string]string {
+	return map[string]string{"PINION_CLOUDFLARE_API": s.url}
+}
+
+// Writes is the journal of the writes that took effect through the API.
+func (s *Server) Writes() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.journal)
+}
+
+type endpoint struct {
+	pattern, op string
+	handle      func(*http.Request) reply
+}
+
+type reply struct {
+	status, code int
+	message      string
+	result       any
+}
+
+type object = map[string]any
+
+func ok(result any) reply { return reply{status: http.StatusOK, result: result} }
+
+func refuse(status, code int, message string) reply {
+	return reply{status: status, code: code, message: message}
+}
+
+func (s *Server) wrote(op, subject string, result any) reply {
+	s.journal = append(s.journal, op+" "+subject)
+	return ok(result)
+}
+
+func (s *Server) newID() string {
+	s.serial++
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strconv.Itoa(s.serial))))[:32]
+}
+
+func bearer(r *http.Request) string {
+	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+}
+
+func (s *Server) permitted(e endpoint, r *http.Request) bool {
+	switch account := r.PathValue("account"); {
+	case strings.HasPrefix(r.URL.Path, "/pages/assets/"):
+		return s.uploadingTo(r) != nil
+	case account != "" && account != Account:
+		return false
+	}
+	return bearer(r) == WriteToken || bearer(r) == ReadToken && e.op == Read && !strings.HasSuffix(r.URL.Path, "/upload-token")
+}
+
+func (s *Server) answer(e endpoint, r *http.Request) (reply, fault) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.permitted(e, r) {
+		return refuse(http.StatusForbidden, 10000, "Authentication error"), fault{}
+	}
+	var f fault
+	if queue := s.faults[e.op]; len(queue) > 0 {
+		f, s.faults[e.op] = queue[0], queue[1:]
+	}
+	switch {
+	case f.status != 0:
+		return refuse(f.status, 10013, "An injected fault"), f
+	case f.drop:
+		return reply{}, f
+	}
+	return e.handle(r), f
+}
+
+func (s *Server) serve(e endpoint) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		answer, f := s.answer(e, r)
+		if f.reached != nil {
+			close(f.reached)
+			select {
+			case <-f.released:
+			case <-r.Context().Done():
+			case <-s.closing:
+			}
+		}
+		if f.drop || f.lose {
+			panic(http.ErrAbortHandler)
+		}
+		errors := []object{}
+		if answer.code != 0 {
+			errors = append(errors, object{"code": answer.code, "message": answer.message})
+		}
+		if answer.status == http.StatusTooManyRequests {
+			w.Header().Set("Retry-After", "0")
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(answer.status)
+		_ = json.NewEncoder(w).Encode(object{"success": answer.code == 0, "errors": errors, "messages": []object{}, "result": answer.result})
+	}
+}
+
+// page gives the asked page of a list, the last item first.
+func page[T any](r *http.Request, all []T, show func(T) object) []object {
+	number, _ := strconv.Atoi(r.URL.Query().Get("page"))
+	items := []object{}
+	for i := len(all) - 1 - (max(number, 1)-1)*pageSize; i >= 0 && len(items) < pageSize; i-- {
+		items = append(items, show(all[i]))
+	}
+	return items
+}

@@ -41,10 +41,3 @@ func (s *Server) FailDeployment() {
 	defer s.mu.Unlock()
 	s.doomed = true
 }
-
-// Stall keeps Pages deployments from advancing, or lets them go on.
-func (s *Server) Stall(stalled bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.stalled = stalled
-}

@@ -188,7 +188,7 @@ func (s *Server) getDeployment(r *http.Request, p *project) reply {
 		return refuse(http.StatusNotFound, 8000009, "No such deployment")
 	}
 	d := p.deployments[i]
-	if len(d.stages) > 1 && !s.stalled {
+	if len(d.stages) > 1 {
 		if d.stages = d.stages[1:]; d.stages[0] == (stage{"deploy", "success"}) {
 			p.live = d
 		}

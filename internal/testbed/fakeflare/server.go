@@ -55,8 +55,8 @@ type Server struct {
 	scripts  map[string]*script
 	routes   []route
 	projects map[string]*project
-	// doomed makes the next Pages deployment fail, and stalled keeps all of them from advancing.
-	doomed, stalled bool
+	// doomed makes the next Pages deployment fail.
+	doomed bool
 }
 
 // Start serves on loopback until the test ends.

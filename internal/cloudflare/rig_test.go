@@ -3,6 +3,7 @@ package cloudflare
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"io/fs"
 	"slices"
@@ -155,11 +156,12 @@ func (r *rig) fails(err error, want string) {
 	}
 }
 
-func (r *rig) refuses(u release.Unit, want string) error {
+// refuses checks that Preview fails, and reports whether that makes the Target Blocked.
+func (r *rig) refuses(u release.Unit, want string) (blocked bool) {
 	r.Helper()
 	_, err := r.preview(u)
 	r.fails(err, want)
-	return err
+	return errors.As(err, new(release.Refusal))
 }
 
 func equal[T comparable](t testing.TB, got, want T) {

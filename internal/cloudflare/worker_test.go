@@ -61,8 +61,8 @@ func TestWorkerKeepsWhatOthersBind(t *testing.T) {
 	r.release(edge())
 	equal(t, fmt.Sprint(r.live().Modules, r.live().Bindings), "map[index.js:one] map[CACHE:{kv_namespace id} COLOUR:{plain_text red} KEY:{secret_text new}]")
 
-	err := r.refuses(edge(func(s *release.WorkerSpec) { s.Vars["KEY"] = "plain" }), "would overwrite a secret_text binding")
-	equal(t, errors.As(err, new(release.Refusal)), true)
+	blocked := r.refuses(edge(func(s *release.WorkerSpec) { s.Vars["KEY"] = "plain" }), "would overwrite a secret_text binding")
+	equal(t, blocked, true)
 }
 
 func TestWorkerChangedByHandIsMended(t *testing.T) {
@@ -86,7 +86,7 @@ func TestRoutesOfOthersAreNeverTaken(t *testing.T) {
 		previewed, err := r.preview(edge())
 		r.must(err)
 		r.fake.AddRoute("app.example.com/*", owner)
-		equal(t, errors.As(r.refuses(edge(), want), new(release.Refusal)), true)
+		equal(t, r.refuses(edge(), want), true)
 		_, err = r.open(edge(), fakeflare.WriteToken).Write(t.Context(), previewed)
 		r.fails(err, want)
 		r.wrote()

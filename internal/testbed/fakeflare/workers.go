@@ -3,6 +3,7 @@ package fakeflare
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -167,7 +168,7 @@ func readForm(r *http.Request) (parts, types map[string]string, err error) {
 	parts, types = map[string]string{}, map[string]string{}
 	for {
 		part, err := form.NextPart()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return parts, types, nil
 		}
 		var data []byte

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -126,7 +127,7 @@ func TestImageIsCheckedBeforeAnyWrite(t *testing.T) {
 
 	liar := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") }))
 	defer liar.Close()
-	b.spec.Image = strings.TrimPrefix(liar.URL, "http://") + good[strings.Index(good, "/"):]
+	b.spec.Image = strings.TrimPrefix(liar.URL, "http://") + "/" + path.Base(good)
 	b.fails(b.previewError(), "does not match")
 
 	b.spec.Image = good
@@ -154,7 +155,7 @@ func TestOnlyGoogleGetsTheGoogleToken(t *testing.T) {
 
 func TestUnknownOutputs(t *testing.T) {
 	b, old := upgrading(t)
-	b.spec.Image = release.Hole("repository") + old[strings.Index(old, "/"):]
+	b.spec.Image = release.Hole("repository") + "/" + path.Base(old)
 	b.spec.Health.Path = "/healthz"
 	b.differs(`image: "` + old + `" > "` + b.spec.Image + `"`)
 	if w := b.preview().Warnings; len(w) != 2 || !strings.Contains(w[0], "waits for an output") || !strings.Contains(w[1], "end in z") {

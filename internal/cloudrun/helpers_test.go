@@ -112,8 +112,9 @@ func (b *bench) during(op string, meanwhile func(cancel func())) (release.Writte
 	go func() {
 		select {
 		case <-reached:
-			meanwhile(cancel)
-			letGo()
+			if meanwhile(cancel); ctx.Err() == nil {
+				letGo()
+			}
 		case <-ctx.Done():
 		}
 	}()

@@ -124,7 +124,7 @@ func (want values) differences(c content) []change.Attribute {
 	var all []change.Attribute
 	have := valuesOf(c)
 	for _, f := range slices.Sorted(slices.Values(slices.AppendSeq(want.dropped(c), maps.Keys(want)))) {
-		before, after := have.json(f), want.json(f)
+		before, after := f.json(have), f.json(want)
 		if before != after && (f != cpu && f != memory || quantity(have[f]) != quantity(want[f]) || quantity(want[f]) == 0) {
 			all = append(all, change.Attribute{Path: string(f), Before: before, After: after})
 		}
@@ -132,7 +132,7 @@ func (want values) differences(c content) []change.Attribute {
 	return all
 }
 
-func (v values) json(f field) string {
+func (f field) json(v values) string {
 	value, ok := v[f]
 	if group, _ := f.split(); !ok || group == "scaling" {
 		return value

@@ -34,6 +34,8 @@ const (
 	preview     name = "Create saved plan"
 	applyPlan   name = "Apply saved plan"
 	runPlaybook name = "Run playbook"
+	releaseUnit name = "Release"
+	askService  name = "Ask the service"
 	verify      name = "Verify result"
 )
 
@@ -54,6 +56,8 @@ func Register(r worker.ActivityRegistry, e *delivery.Engine) {
 	register(r, preview, beating(e.Limits, e.Preview))
 	register(r, applyPlan, beating(e.Limits, e.ApplyPlan))
 	register(r, runPlaybook, beating(e.Limits, e.RunPlaybook))
+	register(r, releaseUnit, beating(e.Limits, e.Release))
+	register(r, askService, beating(e.Limits, e.AskService))
 	register(r, verify, beating(e.Limits, e.Verify))
 }
 

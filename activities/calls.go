@@ -77,6 +77,16 @@ func RunPlaybook(ctx workflow.Context, w job.Write) (result.Verdict, error) {
 	return execute[result.Verdict](ctx, runPlaybook, w.Playbook, w.Work, placement{job.MainQueue, w.Run.Limits.Queued(), writeTries}, w)
 }
 
+// Release releases or removes one serverless unit, on any worker.
+func Release(ctx workflow.Context, w job.Write) (result.Verdict, error) {
+	return execute[result.Verdict](ctx, releaseUnit, string(w.Step), w.Work, placement{job.MainQueue, w.Run.Limits.Queued(), writeTries}, w)
+}
+
+// AskService says how a release stands, after asking its service about one that is uncertain.
+func AskService(ctx workflow.Context, w job.Write) (result.Verdict, error) {
+	return execute[result.Verdict](ctx, askService, string(w.Step), w.Work, placement{job.MainQueue, w.Run.Limits.Queued(), readTries}, w)
+}
+
 // Verify runs the Target's checks.
 func Verify(ctx workflow.Context, a job.Attempt) (result.Verdict, error) {
 	return execute[result.Verdict](ctx, verify, string(a.Item.Name), a.Work, placement{job.MainQueue, a.Run.Limits.Queued(), readTries}, a)

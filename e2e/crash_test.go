@@ -43,18 +43,24 @@ func cells() (all []cell) {
 			}
 		}
 	}
+	for _, write := range slices.Sorted(maps.Keys(new(hybrid).releaseWrites())) {
+		all = append(all, cell{"serverless", write, "kill-worker"})
+	}
 	return all
 }
 
-// chosenCells are all of them, those whose name holds PINION_CRASH, or a few: three that matter most, and some by lot.
+// chosenCells are all of them, those whose name holds PINION_CRASH, or a few: those that matter most, and some by lot.
 func chosenCells() []cell {
 	all := cells()
 	switch wanted := os.Getenv("PINION_CRASH"); wanted {
 	case "full":
 		return all
 	case "":
-		chosen := []cell{{"local", "after-create", "kill-worker-and-tofu"}, {"s3", "after-delete", "kill-tofu"}, {"pg", "before-create", "cut-ledger"}}
-		for _, i := range rand.New(rand.NewPCG(2027, 1)).Perm(len(all))[:5] {
+		chosen := []cell{
+			{"local", "after-create", "kill-worker-and-tofu"}, {"s3", "after-delete", "kill-tofu"}, {"pg", "before-create", "cut-ledger"},
+			{"local", "verify", "reset-slot-last"}, {"serverless", "create-revision", "kill-worker"}, {"serverless", "commit-migration", "kill-worker"},
+		}
+		for _, i := range rand.New(rand.NewPCG(2027, 1)).Perm(len(all))[:3] {
 			chosen = append(chosen, all[i])
 		}
 		return chosen
@@ -82,7 +88,11 @@ func TestCrashMatrix(t *testing.T) {
 	for _, c := range chosen {
 		t.Run(c.String(), func(t *testing.T) {
 			t.Parallel()
-			rows.Store(c, newCrash(t, c, s3, postgres).play())
+			if c.backend == "serverless" {
+				rows.Store(c, playRelease(t, c, postgres))
+			} else {
+				rows.Store(c, newCrash(t, c, s3, postgres).play())
+			}
 		})
 	}
 }

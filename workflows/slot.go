@@ -3,6 +3,7 @@ package workflows
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/workflow"
@@ -11,6 +12,7 @@ import (
 	"pinion/internal/job"
 	"pinion/internal/record"
 	"pinion/internal/result"
+	"pinion/internal/target"
 )
 
 // holdSlot is one Apply, Deploy or Destroy of one Target. Its workflow ID lets only one run at a time.
@@ -22,11 +24,14 @@ func holdSlot(ctx workflow.Context, w job.Work) (result.Target, error) {
 		step{name: result.CreatePlan, do: s.createPlan},
 		step{name: result.CheckPermission, do: s.checkPermission},
 		step{name: result.AwaitApproval, do: s.awaitApproval, when: func() bool { return s.preview.Awaits() }},
-		step{name: result.Deliver, do: s.selfhost},
 	)
-	// From here on the Target may have written, and so it finishes even if the run is cancelled.
-	ctx, _ = workflow.NewDisconnectedContext(ctx)
-	s.steps(ctx, step{name: result.Verify, do: s.verify, when: func() bool { return w.Declaration.Checks > 0 && !w.TearsDown() }})
+	ctx = s.pastCancelling(ctx)
+	s.steps(ctx,
+		step{name: result.Serverless, do: s.serverless, when: func() bool { return s.releases() && w.TearsDown() }},
+		step{name: result.Selfhost, do: s.selfhost, when: func() bool { return w.Declaration.Mode != target.Serverless }},
+		step{name: result.Serverless, do: s.serverless, when: func() bool { return s.releases() && !w.TearsDown() }},
+		step{name: result.Verify, do: s.verify, when: w.Verifies},
+	)
 	s.report(ctx)
 	return end(s.result.Verdict, s.result)
 }
@@ -83,31 +88,36 @@ const planTries = 3
 
 func (s *slot) selfhost(ctx workflow.Context) result.Verdict {
 	for try := 1; ; try++ {
-		delivered := s.startSelfhost(ctx)
-		if !delivered.PlanLost {
-			s.result.Steps = append(s.result.Steps, delivered.Steps...)
-			return delivered.Verdict
+		delivered := s.startChild(ctx, result.Selfhost)
+		if !delivered.PlanLost || try == planTries {
+			return s.adopt(delivered)
 		}
-		if try == planTries {
-			return delivered.Verdict
-		}
-		if v := s.planAgain(ctx); v.Stops() || ctx.Err() != nil {
+		if v := s.planAgain(ctx); v.Stops() || s.cancelled() {
 			return cmp.Or(v, cancelled)
 		}
 	}
 }
 
-// startSelfhost lets the child outlive this workflow, however it ends.
-func (s *slot) startSelfhost(ctx workflow.Context) job.Delivered {
-	ctx, _ = workflow.NewDisconnectedContext(ctx)
-	// A reset slot starts a child of its own, which then observes the first one's writes.
-	execution := workflow.GetInfo(ctx).WorkflowExecution.RunID
+func (s *slot) releases() bool {
+	return len(s.preview.Releases) > 0 || s.attempt.Declaration.Mode.RunsServerless()
+}
+
+func (s *slot) serverless(ctx workflow.Context) result.Verdict {
+	return s.adopt(s.startChild(ctx, result.Serverless))
+}
+
+// startChild lets the child outlive this workflow, however it ends.
+func (s *slot) startChild(ctx workflow.Context, child result.StepName) job.Delivered {
+	// A reset slot starts a child of its own, which then observes the first one's writes. A reset to a later point
+	// must find the name that was used, and so it is recorded.
+	var execution string
+	_ = workflow.SideEffect(ctx, func(ctx workflow.Context) any { return workflow.GetInfo(ctx).WorkflowExecution.RunID }).Get(&execution)
 	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID:        fmt.Sprintf("selfhost/%s/%d-%s", s.attempt.ID(), s.attempt.Number, execution[max(len(execution)-6, 0):]),
+		WorkflowID:        fmt.Sprintf("%s/%s/%d-%s", strings.ToLower(string(child)), s.attempt.ID(), s.attempt.Number, execution[max(len(execution)-6, 0):]),
 		ParentClosePolicy: enums.PARENT_CLOSE_POLICY_ABANDON, StaticSummary: s.preview.Tally,
 	})
-	child := workflow.ExecuteChildWorkflow(ctx, selfhostWorkflow, job.Write{Attempt: s.attempt, Saved: s.preview.Saved})
-	delivered, err := resultOf[job.Delivered](ctx, child)
+	write := job.Write{Attempt: s.attempt, Saved: s.preview.Saved, Releases: s.preview.Releases}
+	delivered, err := resultOf[job.Delivered](ctx, workflow.ExecuteChildWorkflow(ctx, string(child), write))
 	delivered.Verdict = orFailure(delivered.Verdict, err)
 	return delivered
 }

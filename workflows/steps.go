@@ -17,6 +17,8 @@ type slot struct {
 	result  result.Target
 	step    result.StepName
 	ignored string
+	// cancelled still tells, after pastCancelling, whether the run was.
+	cancelled func() bool
 }
 
 func newSlot(ctx workflow.Context, w job.Work) *slot {
@@ -59,6 +61,22 @@ func (s *slot) steps(ctx workflow.Context, steps ...step) {
 			}
 		}
 	}
+}
+
+// pastCancelling is the last point at which a cancellation stops the Target. From here on it may write, and so
+// it finishes.
+func (s *slot) pastCancelling(ctx workflow.Context) workflow.Context {
+	if s.cancelled = func() bool { return ctx.Err() != nil }; s.cancelled() {
+		s.result.Verdict = cmp.Or(s.result.Verdict, cancelled)
+	}
+	disconnected, _ := workflow.NewDisconnectedContext(ctx)
+	return disconnected
+}
+
+// adopt makes a child's steps the slot's own.
+func (s *slot) adopt(d job.Delivered) result.Verdict {
+	s.result.Steps = append(s.result.Steps, d.Steps...)
+	return d.Verdict
 }
 
 func (s *slot) record(name result.StepName, v result.Verdict) {

@@ -15,10 +15,7 @@ import (
 	"pinion/internal/result"
 )
 
-const (
-	slotWorkflow     = "Target"
-	selfhostWorkflow = "Selfhost"
-)
+const slotWorkflow = "Target"
 
 // Register gives a worker every workflow. Read answers the queries that are put to the ledger.
 func Register(r worker.WorkflowRegistry, read func(job.Question) (job.Page, error)) {
@@ -26,7 +23,8 @@ func Register(r worker.WorkflowRegistry, read func(job.Question) (job.Page, erro
 		r.RegisterWorkflowWithOptions(operation(op), workflow.RegisterOptions{Name: string(op)})
 	}
 	r.RegisterWorkflowWithOptions(holdSlot, workflow.RegisterOptions{Name: slotWorkflow})
-	r.RegisterWorkflowWithOptions(selfhost, workflow.RegisterOptions{Name: selfhostWorkflow})
+	r.RegisterWorkflowWithOptions(selfhost, workflow.RegisterOptions{Name: string(result.Selfhost)})
+	r.RegisterWorkflowWithOptions(serverless, workflow.RegisterOptions{Name: string(result.Serverless)})
 	// Plans and logs reach a starter through a query, since an answer to one is not kept in any history.
 	r.RegisterWorkflowWithOptions(func(ctx workflow.Context) error {
 		return workflow.SetQueryHandler(ctx, job.ReadQuery, read)

@@ -124,6 +124,15 @@ type Plan struct {
 // Empty reports whether the plan changes neither an object nor an output.
 func (p Plan) Empty() bool { return len(p.Changes) == 0 && len(p.Outputs) == 0 }
 
+// And is both plans as one.
+func (p Plan) And(other Plan) Plan {
+	p.Changes, p.Destructive = slices.Concat(p.Changes, other.Changes), slices.Concat(p.Destructive, other.Destructive)
+	return p
+}
+
+// All lists the address of every change.
+func (p Plan) All() []Address { return p.Addresses(func(Change) bool { return true }) }
+
 // Addresses lists the objects whose change passes the test.
 func (p Plan) Addresses(test func(Change) bool) []Address {
 	var addresses []Address

@@ -100,8 +100,10 @@ func (s savedPlan) judge(ran tofu.Applied, neverStarted error, rescue *record.Re
 		return gate.Unsaved(s.Declaration, *rescue), ""
 	case ran.Exit.Killed:
 		return v, "OpenTofu was killed"
+	case ran.Exit.OK() && s.survey.plan.Empty():
+		return record.Done(""), ""
 	case ran.Exit.OK():
-		return result.Verdict{Outcome: result.Succeeded}, ""
+		return record.Done(s.survey.plan.Tally()), ""
 	case !ran.Log.Whole():
 		return v, "OpenTofu or a provider ended without saying what it had done"
 	case locked:
@@ -161,7 +163,7 @@ func (a applied) ending(w job.Write, s survey) ending {
 		}
 		return errors.Join(a.revive(tx, w, r), a.log(tx), amend(tx, w.Attempt, func(t *result.Target) {
 			for i, c := range t.Changes {
-				t.Changes[i].Status = a.statuses[c.Address]
+				t.Changes[i].Status = cmp.Or(a.statuses[c.Address], c.Status)
 			}
 		}))
 	}

@@ -47,6 +47,8 @@ type Config struct {
 
 	// Env is what every program gets.
 	Env process.Env
+	// Setting reads the worker's own environment, for the adapters' endpoints.
+	Setting func(name string) string
 	// Capacity is the number of Targets that run programs at once.
 	Capacity int
 	Limits   job.Limits

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"pinion/internal/change"
+	"pinion/internal/record"
 	"pinion/internal/result"
 	"pinion/internal/state"
 	"pinion/internal/target"
@@ -50,7 +51,10 @@ func (b *bench) offered(ref target.OutputRef, planned forecasts) (value json.Raw
 		case ok:
 			return forecast.Value, forecast.Value == nil && !forecast.Changed
 		case !upstream.Scan.Outputs[ref.Output]:
-			return upstream.Facts[ref.Output], false
+			if declared := upstream.Facts[ref.Output]; declared != nil {
+				return declared, false
+			}
+			return r.Facts[ref.Output], false
 		case planned.deferred(ref.Target):
 			return nil, false
 		case !recorded && r.Applied == nil:
@@ -85,21 +89,41 @@ func (b *bench) beside(name target.Name) *bench {
 	return other
 }
 
-// outputs are the Target's own, over its facts.
-func (b *bench) outputs(ctx context.Context) (target.Values, error) {
-	values, sensitive := target.Values{}, false
-	maps.Copy(values, b.target.Facts)
-	for name, output := range b.Records[b.Item.Name].Outputs {
-		values[name], sensitive = output.Value, sensitive || output.Sensitive
+// known are the values for the Target's holes, as its latest write left them.
+func (b *bench) known(ctx context.Context) (target.Known, error) {
+	r := b.Records[b.Item.Name]
+	outputs := target.Values{}
+	if r.Open != nil && r.Open.Cleared != nil {
+		maps.Copy(outputs, r.Open.Cleared.Facts)
 	}
-	if !sensitive {
-		return values, nil
-	}
-	stored, err := b.stateOf(ctx, b.Item.Name)
-	for name, output := range stored.Outputs {
-		if values[name] = output.Value; b.Records[b.Item.Name].Outputs[name].Sensitive {
-			b.secrets.Add(change.Leaves(output.Value)...)
+	var stored state.State
+	for name, output := range r.Outputs {
+		if output.Sensitive && stored.Outputs == nil {
+			var err error
+			if stored, err = b.stateOf(ctx, b.Item.Name); err != nil {
+				return target.Known{}, err
+			}
+		}
+		if outputs[name] = output.Value; output.Sensitive {
+			outputs[name] = stored.Outputs[name].Value
+			b.secrets.Add(change.Leaves(outputs[name])...)
 		}
 	}
-	return values, err
+	return target.Known{Outputs: b.withFacts(outputs), Inputs: b.inputs}, nil
+}
+
+// withFacts lays outputs over the declared facts. Failing both, hostname is the first host's address.
+func (b *bench) withFacts(outputs target.Values) target.Values {
+	values, offered := target.Values{}, record.Record{Outputs: map[string]record.Output{}}
+	for name, value := range outputs {
+		offered.Outputs[name] = record.Output{Value: value}
+	}
+	if hosts, err := offered.Inventory(b.Declaration, b.target.Hosts); err != nil {
+		values["hostname"] = nil
+	} else if len(hosts) > 0 {
+		values["hostname"], _ = json.Marshal(hosts[0].Address) // Any string can be.
+	}
+	maps.Copy(values, b.target.Facts)
+	maps.Copy(values, outputs)
+	return values
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -78,7 +79,7 @@ func (p *planning) run(ctx context.Context) error {
 	case p.full.Deferred:
 		p.full.Verdict = result.Ready.Because("Deferred: %s is not known until its upstream is applied.", problem.Some(p.unknown, 5))
 	default:
-		p.full.Verdict = result.Ready.Because("%s", gate.Summary(p.found.plan, len(p.found.playbooks)))
+		p.full.Verdict = result.Ready.Because("%s", gate.Summary(p.found.whole(), len(p.found.playbooks)))
 	}
 	return err
 }
@@ -157,7 +158,7 @@ func (p *planning) checkPermission(ctx context.Context) error {
 		if now := records[p.owner]; now.State == p.found.stored.Mark || now.Open.Wrote() {
 			p.Records[p.Item.Name] = now
 		}
-		j := p.Judge(gate.Findings{Plan: p.found.plan, Stored: p.found.stored, Book: book, Today: tx.Now})
+		j := p.Judge(p.found.findings(book, tx.Now))
 		p.found.describe(&p.full, j)
 		p.consents = slices.Concat(p.consents, j.Consents)
 		return refuse(cmp.Or(j.State, j.Permission))
@@ -170,7 +171,9 @@ func (p *planning) forecast() map[string]change.Forecast {
 		return nil
 	}
 	r := p.Records[p.Item.Name]
-	for name, value := range p.target.Facts {
+	facts := maps.Clone(p.target.Facts)
+	maps.Copy(facts, p.found.services.facts)
+	for name, value := range facts {
 		if _, taken := p.found.outputs[name]; !taken {
 			p.found.outputs[name] = change.Forecast{Value: value, Changed: string(r.Facts[name]) != string(value)}
 		}

@@ -91,11 +91,11 @@ func (b *bench) playbook(ctx context.Context, path string, hosts []target.Host, 
 
 // connected is a playbook that is about to log in, with the Target's outputs and the hosts' keys.
 func (b *bench) connected(ctx context.Context, path string, hosts []target.Host) (ansible.Run, error) {
-	outputs, err := b.outputs(ctx)
+	known, err := b.known(ctx)
 	if err != nil {
 		return ansible.Run{}, err
 	}
-	run, err := b.playbook(ctx, path, hosts, outputs)
+	run, err := b.playbook(ctx, path, hosts, known.Outputs)
 	if err == nil && playscan.Scan(b.Catalog.Tree, path).Remote {
 		b.reach(ctx, run.Hosts)
 	}
@@ -124,7 +124,7 @@ func (b *bench) play(ctx context.Context, w job.Write, run ansible.Run) (end end
 	case err != nil:
 		end.verdict = b.masked(result.Failed.Because("Ansible was not started: %s.", err).Then("Mend that, and run again."))
 	case report.OK():
-		end.verdict.Outcome = result.Succeeded
+		end.verdict = record.Done("the playbook " + w.Playbook)
 	case report.Began && (report.Failure == ansible.Killed || report.Failure == ansible.Interrupted):
 		end.doubt = "Ansible was " + string(report.Failure)
 	default:

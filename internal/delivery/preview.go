@@ -3,7 +3,6 @@ package delivery
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"slices"
 
@@ -47,7 +46,7 @@ func (e *Engine) Preview(ctx context.Context, a job.Attempt) (job.Preview, error
 
 // begun is the preview of an attempt that has been reset to before a write that it made.
 func begun(a job.Attempt, open *record.Attempt) job.Preview {
-	preview := job.Preview{Digest: a.Approved}
+	preview := job.Preview{Digest: a.Approved, Releases: stepsOf(open.Cleared)}
 	if open.Cleared.Plan != "" {
 		preview.Saved = &job.SavedPlan{ID: open.Cleared.Plan}
 	}
@@ -106,19 +105,16 @@ func (e *Engine) propose(ctx context.Context, a job.Attempt, c gate.Case, s surv
 			return err
 		}
 		c.Records[name] = *r
-		j := c.Judge(gate.Findings{Plan: s.plan, Stored: s.stored, Book: book, Today: tx.Now})
+		j := c.Judge(s.findings(book, tx.Now))
 		preview = outline(a, r.Open, s, j, inputs)
 
 		r.Open.Cleared = nil
 		if !j.State.Stops() && !j.Permission.Stops() && (!preview.Awaits() || preview.Digest == a.Approved) {
-			r.Open.Cleared = &record.Clearance{Inputs: inputs}
-			if s.root != nil && c.MustApply(s.plan) {
-				preview.Saved = &job.SavedPlan{Queue: e.Queue(), ID: record.PlanID(rand.Text())}
-				r.Open.Cleared.Plan, r.Open.Cleared.Writes = preview.Saved.ID, []result.StepName{result.ApplyPlan}
+			r.Open.Cleared = s.clearance(c, inputs)
+			if preview.Releases = stepsOf(r.Open.Cleared); r.Open.Cleared.Plan != "" {
+				preview.Saved = &job.SavedPlan{Queue: e.Queue(), ID: r.Open.Cleared.Plan}
 			}
-			for _, p := range s.playbooks {
-				r.Open.Cleared.Writes = append(r.Open.Cleared.Writes, result.RunPlaybook(p.Path))
-			}
+			s.services.clear(r)
 		}
 		if j.Unrecorded {
 			err = tx.Enter(name, grant.Close(r.Open.Print.Grants))
@@ -140,15 +136,15 @@ func (e *Engine) propose(ctx context.Context, a job.Attempt, c gate.Case, s surv
 func outline(a job.Attempt, open *record.Attempt, s survey, j gate.Judgement, inputs digest.Digest) job.Preview {
 	p := job.Preview{
 		Verdict: j.State, Step: result.CreatePlan, Permission: result.Target{Target: a.Item.Name, Verdict: j.Permission}.Brief().Verdict,
-		Consents: slices.Concat(a.Consents, j.Consents), Tally: s.plan.Tally(),
+		Consents: slices.Concat(a.Consents, j.Consents), Tally: s.whole().Tally(),
 	}
 	if !p.Awaits() {
 		return p
 	}
-	p.Changes = result.Target{Changes: change.Foremost(s.plan.Changes, shownChanges)}.Brief().Changes
+	p.Changes = result.Target{Changes: change.Foremost(s.whole().Changes, shownChanges)}.Brief().Changes
 	p.Digest = digest.Of([]digest.Digest{
 		digest.Of(a.Run.Operation), digest.Of(a.ID()), open.Print.Sum(), digest.Of(a.Number), digest.Of(a.Holder),
-		s.plan.Outline(), digest.Of(s.playbooks), digest.Of(p.Consents), inputs,
+		s.whole().Outline(), digest.Of(s.playbooks), digest.Of(p.Consents), inputs,
 	})
 	return p
 }

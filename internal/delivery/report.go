@@ -76,12 +76,12 @@ func withDoubt(full result.Target, r record.Record) result.Target {
 		return full.Filled()
 	}
 	full.Uncertain, full.InFlight = true, u.InFlight
-	if u.Attempt == full.Attempt && u.Step == result.ApplyPlan {
+	if u.Attempt == full.Attempt {
 		inFlight := slices.Sorted(slices.Values(u.InFlight))
 		for i, c := range full.Changes {
 			if _, unknown := slices.BinarySearch(inFlight, c.Address); unknown {
 				full.Changes[i].Status = change.Unknown
-			} else if c.Status == "" {
+			} else if c.Status == "" && u.Step == result.ApplyPlan {
 				full.Changes[i].Status = change.Done
 			}
 		}

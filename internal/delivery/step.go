@@ -91,7 +91,7 @@ func (e *Engine) begin(ctx context.Context, w job.Write, c gate.Case, plan chang
 		r.Begin(record.Step{
 			Name: w.Step, Worker: e.Desk.Worker, Until: tx.Now.Add(e.Limits.Lease),
 			Spent:    slices.SortedFunc(maps.Keys(spent), grant.Compare),
-			InFlight: plan.Addresses(func(change.Change) bool { return true }), Doomed: plan.Addresses(change.Change.Destructive),
+			InFlight: plan.All(), Doomed: plan.Addresses(change.Change.Destructive),
 		})
 		won = true
 		return errors.Join(tx.Enter(name, spent), tx.Put(name, r))

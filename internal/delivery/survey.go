@@ -2,12 +2,17 @@ package delivery
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"pinion/internal/change"
+	"pinion/internal/digest"
 	"pinion/internal/gate"
+	"pinion/internal/grant"
+	"pinion/internal/record"
 	"pinion/internal/result"
 	"pinion/internal/state"
 	"pinion/internal/target"
@@ -22,12 +27,44 @@ type survey struct {
 	stored    state.State
 	outputs   map[string]change.Forecast
 	playbooks []result.Playbook
+	services  services
 	// from is the old key, while the state still lies there.
 	from target.StateKey
 }
 
+func (s survey) whole() change.Plan { return s.plan.And(s.services.plan) }
+
+func (s survey) findings(book grant.Book, today time.Time) gate.Findings {
+	return gate.Findings{Plan: s.plan, Services: s.services.plan, Stored: s.stored, Book: book, Today: today}
+}
+
+// clearance lists the writes in their order. Services are released after what they stand on, and removed before it.
+func (s survey) clearance(c gate.Case, inputs digest.Digest) *record.Clearance {
+	cleared := &record.Clearance{Inputs: inputs, Releases: s.services.steps, Facts: s.services.facts}
+	if s.root != nil && c.MustApply(s.plan) {
+		cleared.Plan, cleared.Writes = record.PlanID(rand.Text()), []result.StepName{result.ApplyPlan}
+	}
+	for _, p := range s.playbooks {
+		cleared.Writes = append(cleared.Writes, result.RunPlaybook(p.Path))
+	}
+	if c.TearsDown() {
+		cleared.Writes = slices.Concat(stepsOf(cleared), cleared.Writes)
+	} else {
+		cleared.Writes = slices.Concat(cleared.Writes, stepsOf(cleared))
+	}
+	return cleared
+}
+
+func stepsOf(cleared *record.Clearance) (names []result.StepName) {
+	for _, r := range cleared.Releases {
+		names = append(names, r.Step)
+	}
+	return names
+}
+
 func (s survey) describe(t *result.Target, j gate.Judgement) {
-	t.Changes, t.OutputChanges, t.Playbooks, t.Permission = s.plan.Changes, s.plan.Outputs, s.playbooks, j.Draft
+	t.Changes, t.OutputChanges, t.Playbooks, t.Permission = s.whole().Changes, s.plan.Outputs, s.playbooks, j.Draft
+	j.Warnings = slices.Concat(j.Warnings, s.services.warnings)
 	if s.from != "" {
 		j.Warnings = append(j.Warnings, fmt.Sprintf("Once approved, Apply copies the state from %s, and leaves the old one there.", s.from))
 	}
@@ -47,9 +84,23 @@ func (b *bench) survey(ctx context.Context) (s survey, err error) {
 		}
 	}
 	if !b.TearsDown() {
-		s.playbooks, err = b.previewPlaybooks(ctx, s.plan)
+		if s.playbooks, err = b.previewPlaybooks(ctx, s.plan); err != nil {
+			return s, err
+		}
 	}
+	s.services, err = b.previewServices(ctx, b.forecastOutputs(s))
 	return s, err
+}
+
+// forecastOutputs are the Target's own outputs as they will be, with nil for those that only the apply will tell.
+func (b *bench) forecastOutputs(s survey) target.Values {
+	outputs := target.Values{}
+	for name, forecast := range s.outputs {
+		if outputs[name] = forecast.Value; forecast.Value == nil && !forecast.Changed {
+			outputs[name] = s.stored.Outputs[name].Value
+		}
+	}
+	return b.withFacts(outputs)
 }
 
 func (b *bench) plan(ctx context.Context, s *survey) (err error) {

@@ -5,11 +5,12 @@ import (
 
 	"pinion/internal/gate"
 	"pinion/internal/job"
+	"pinion/internal/release"
 	"pinion/internal/result"
 	"pinion/internal/verify"
 )
 
-// Verify runs the Target's checks, in order, until one fails.
+// Verify has each service checked by its adapter, and then runs the Target's own checks, until one fails.
 func (e *Engine) Verify(ctx context.Context, a job.Attempt) (result.Verdict, error) {
 	return e.afterPreview(ctx, a, func(ctx context.Context, b *bench) (result.Verdict, error) {
 		v, err := b.verdict(ctx, b.verify(ctx))
@@ -21,13 +22,21 @@ func (e *Engine) Verify(ctx context.Context, a job.Attempt) (result.Verdict, err
 }
 
 func (b *bench) verify(ctx context.Context) error {
-	outputs, err := b.outputs(ctx)
+	known, err := b.known(ctx)
 	if err != nil {
 		return err
 	}
+	for _, u := range b.target.Units {
+		if u, _, err = fill(u, known, false); err == nil {
+			err = b.withService(u, func(service release.Service) error { return service.Verify(ctx) })
+		}
+		if err != nil {
+			return err
+		}
+	}
 	place := verify.Place{Dir: b.checkout(), Env: b.env, Log: b.log}
 	for _, declared := range b.target.Verify {
-		check, err := declared.Fill(outputs)
+		check, err := declared.Fill(known)
 		if err == nil {
 			err = place.Run(ctx, check)
 		}

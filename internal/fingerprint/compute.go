@@ -54,6 +54,9 @@ func (k *Taker) Take(t *registry.Target) (Coverage, error) {
 		return c, err
 	}
 	reads := slices.Concat(t.Scan.Reads, t.VarFiles, mentioned)
+	for _, u := range t.Units {
+		reads = append(reads, u.Reads...)
+	}
 	for _, p := range t.Playbooks {
 		scan, known := k.playbooks[p.Path]
 		if !known {

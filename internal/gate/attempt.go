@@ -50,27 +50,36 @@ func (c Case) StillCleared(number int, holder record.Holder) result.Verdict {
 
 // Conclude decides an attempt's outcome from its record, and from what stopped its slot, if anything did.
 func (c Case) Conclude(r record.Record, stopped result.Verdict, plan change.Plan) result.Verdict {
-	switch applied := record.Find(r.Open.Steps, result.ApplyPlan); {
+	switch {
 	case r.Uncertain != nil && r.Uncertain.Attempt == r.Open.Number && r.Uncertain.Run == r.Open.Run:
-		return Doubt(c.Run.Operation, c.ID(), *r.Uncertain)
+		return withDone(Doubt(c.Run.Operation, c.ID(), *r.Uncertain), r.Open)
 	case stopped.Stops() && !stopped.Outcome.Good():
 		if r.Open.Wrote() && stopped.Outcome != result.Blocked {
 			stopped.Outcome = result.Failed
 		}
-		if applied != nil && applied.Verdict.Outcome == result.Succeeded && !plan.Empty() {
-			stopped.Reason += " Already applied: " + plan.Tally() + "."
-		}
-		return stopped
+		return withDone(stopped, r.Open)
 	case !r.Open.Complete():
 		return result.Failed.Because("Not every step of attempt %d is recorded as done.", r.Open.Number).Then("Run %s again.", c.Run.Operation)
+	case c.TearsDown():
+		return result.Succeeded.Because("%s", Summary(plan, 0))
 	}
-	playbooks := len(r.Open.Steps)
-	if r.Open.Cleared.Plan != "" {
-		playbooks--
-	}
-	v := result.Succeeded.Because("%s", Summary(plan, playbooks))
-	if c.Declaration.Checks > 0 && !c.TearsDown() {
+	v := result.Succeeded.Because("%s", Summary(plan, len(c.Declaration.Playbooks)))
+	if c.Declaration.Checks > 0 {
 		v.Reason += " " + problem.Count(c.Declaration.Checks, "check") + " passed."
+	}
+	return v
+}
+
+// withDone adds what the attempt had changed before it was stopped.
+func withDone(v result.Verdict, a *record.Attempt) result.Verdict {
+	var done []string
+	for _, step := range a.Steps {
+		if step.Verdict.Outcome == result.Succeeded && step.Verdict.Reason != "" {
+			done = append(done, step.Verdict.Reason)
+		}
+	}
+	if len(done) > 0 {
+		v.Reason += " Already done: " + strings.Join(done, "; ") + "."
 	}
 	return v
 }

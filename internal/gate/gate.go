@@ -105,7 +105,7 @@ func (c Case) Certainty() result.Verdict {
 // Doubt describes an uncertain step, and the way out.
 func Doubt(op result.Operation, id target.ID, u record.Uncertainty) result.Verdict {
 	v := result.Failed.Because("The step %q of attempt %d is uncertain: %s.", u.Step, u.Attempt, u.Cause).
-		Then("Check the service, since the state may lag behind it. Then run: %s", Command(op, id))
+		Then("Check the service, since what is recorded may lag behind it. Then run: %s", Command(op, id))
 	if len(u.InFlight) > 0 {
 		v.Reason += fmt.Sprintf(" In flight: %s.", problem.Some(u.InFlight, 20))
 	}

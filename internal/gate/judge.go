@@ -16,10 +16,11 @@ import (
 
 // Findings are what planning brought to light.
 type Findings struct {
-	Plan   change.Plan
-	Stored state.State
-	Book   grant.Book
-	Today  time.Time
+	// Plan is OpenTofu's, and Services is the preview of the serverless block.
+	Plan, Services change.Plan
+	Stored         state.State
+	Book           grant.Book
+	Today          time.Time
 }
 
 // Judgement is the gate's answer to a plan.
@@ -46,7 +47,7 @@ func (c Case) Judge(f Findings) Judgement {
 		maps.Copy(book, f.Book)
 		maps.Copy(book, grant.Close(held))
 	}
-	missing := book.Check(held, c.NeedGrants(f.Plan))
+	missing := book.Check(held, c.NeedGrants(f.Plan.And(f.Services)))
 	switch {
 	case c.Run.Operation == result.Deploy && !f.Plan.Empty():
 		j.Permission = result.Blocked.Because("The infrastructure plan is not empty: %s.", f.Plan.Tally()).
@@ -57,7 +58,7 @@ func (c Case) Judge(f Findings) Judgement {
 		j.Permission = result.Blocked.Because("%s", book.Explain(held, missing)).
 			Then("Correct the configuration, or merge this as %s:\n  %s", draft.Path, strings.ReplaceAll(strings.TrimSpace(draft.Content), "\n", "\n  "))
 	}
-	j.Consents = append(j.Consents, c.consents(f.Plan)...)
+	j.Consents = append(j.Consents, c.consents(f.Plan.And(f.Services))...)
 	return j
 }
 

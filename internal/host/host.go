@@ -62,7 +62,7 @@ type Host struct {
 func Open(ctx context.Context, s Settings) (_ *Host, err error) {
 	h := &Host{role: s.Role, config: delivery.Config{
 		Projects: map[target.Project]*delivery.Project{}, Dir: s.Dir, KeepsState: s.KeepsState, MinFree: s.MinFreeMiB << 20,
-		Env: s.Env, Capacity: s.Capacity, Limits: s.Limits,
+		Env: s.Env, Setting: os.Getenv, Capacity: s.Capacity, Limits: s.Limits,
 	}}
 	defer func() {
 		if err != nil {

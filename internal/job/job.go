@@ -104,6 +104,11 @@ func (w Work) ID() target.ID { return w.Run.Scope.ID(w.Item.Name) }
 // TearsDown reports whether the work destroys all that the Target manages.
 func (w Work) TearsDown() bool { return w.Run.Operation == result.Destroy || w.Declaration.Retire }
 
+// Verifies reports whether there is anything to check after the writes.
+func (w Work) Verifies() bool {
+	return w.Declaration.Checks+w.Declaration.Services > 0 && !w.TearsDown()
+}
+
 // Result begins the Target's result.
 func (w Work) Result(v result.Verdict) result.Target {
 	return result.Target{
@@ -163,6 +168,8 @@ type Preview struct {
 	Changes    []change.Change `json:"changes,omitempty"`
 	// Saved is absent when there is nothing to apply, or when the plan may not be applied yet.
 	Saved *SavedPlan `json:"saved,omitempty"`
+	// Releases are the Serverless child's steps.
+	Releases []result.StepName `json:"releases,omitempty"`
 }
 
 // Awaits reports whether the preview cannot be carried out without an approval.
@@ -178,9 +185,10 @@ type SavedPlan struct {
 // Write is one step of an attempt.
 type Write struct {
 	Attempt
-	Step     result.StepName `json:"step"`
-	Saved    *SavedPlan      `json:"saved,omitempty"`
-	Playbook string          `json:"playbook,omitempty"`
+	Step     result.StepName   `json:"step"`
+	Saved    *SavedPlan        `json:"saved,omitempty"`
+	Playbook string            `json:"playbook,omitempty"`
+	Releases []result.StepName `json:"releases,omitempty"`
 }
 
 // Delivered is a child workflow's result.

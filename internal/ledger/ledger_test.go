@@ -104,7 +104,7 @@ func aClosedGrantStaysClosed(t *testing.T, workers []*ledger.Ledger, scope targe
 func aLapsedLeaseReadsAsUncertain(t *testing.T, workers []*ledger.Ledger, scope target.Scope) {
 	for _, left := range []time.Duration{time.Hour, 0} {
 		must(t, workers[0].Update(t.Context(), scope, func(tx *ledger.Tx) error {
-			r := record.Record{Open: &record.Attempt{Admission: &record.Admission{}}}
+			r := record.Record{Open: &record.Attempt{Admission: &record.Admission{}, Cleared: &record.Clearance{}}}
 			r.Begin(record.Step{Worker: "w", Until: tx.Now.Add(left)})
 			return tx.Put("a", r)
 		}))

@@ -1,12 +1,15 @@
 package record
 
 import (
+	"maps"
 	"slices"
 	"time"
 
+	"pinion/internal/change"
 	"pinion/internal/digest"
 	"pinion/internal/fingerprint"
 	"pinion/internal/problem"
+	"pinion/internal/release"
 	"pinion/internal/result"
 	"pinion/internal/target"
 	"pinion/internal/tree"
@@ -39,6 +42,30 @@ type Clearance struct {
 	Plan PlanID `json:"plan,omitempty"`
 	// Writes are the steps that must succeed before the attempt can.
 	Writes []result.StepName `json:"writes,omitempty"`
+	// Releases are those of the writes that go to serverless services.
+	Releases []Release `json:"releases,omitempty"`
+	// Facts are what those services have said of themselves so far.
+	Facts target.Values `json:"facts,omitempty"`
+}
+
+// Release is one step that releases a unit, or removes it.
+type Release struct {
+	Step    result.StepName `json:"step"`
+	Unit    release.Unit    `json:"unit"`
+	Removes bool            `json:"removes,omitempty"`
+	// Identity is that of the object to destroy. A removal without one only gives up ownership.
+	Identity string `json:"identity,omitempty"`
+	// Addresses are those of its changes, and Operations the destructive ones.
+	Addresses  []change.Address   `json:"addresses,omitempty"`
+	Operations []change.Operation `json:"operations,omitempty"`
+}
+
+// Release finds a cleared step, or returns nil.
+func (c *Clearance) Release(name result.StepName) *Release {
+	if i := slices.IndexFunc(c.Releases, func(r Release) bool { return r.Step == name }); i >= 0 {
+		return &c.Releases[i]
+	}
+	return nil
 }
 
 // PlanID names a saved plan.
@@ -121,7 +148,9 @@ func (r *Record) succeed(a *Attempt, facts target.Values) {
 	switch a.Operation {
 	case result.Apply:
 		r.Applied = &Applied{Revision: a.Revision, Print: a.Print, Inputs: a.Cleared.Inputs}
-		r.DependsOn, r.Facts = admitted.DependsOn, facts
+		r.DependsOn, r.Facts = admitted.DependsOn, target.Values{}
+		maps.Copy(r.Facts, facts)
+		maps.Copy(r.Facts, a.Cleared.Facts)
 	case result.Destroy:
 		r.Applied, r.Facts, r.Hosts = nil, nil, nil
 	}

@@ -4,11 +4,13 @@ package record
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"pinion/internal/change"
 	"pinion/internal/digest"
 	"pinion/internal/fingerprint"
+	"pinion/internal/release"
 	"pinion/internal/result"
 	"pinion/internal/state"
 	"pinion/internal/target"
@@ -37,6 +39,8 @@ type Record struct {
 	Outputs map[string]Output `json:"outputs,omitempty"`
 	Facts   target.Values     `json:"facts,omitempty"`
 	Hosts   []target.Host     `json:"hosts,omitempty"`
+	// Services are the units whose objects the Target owns.
+	Services []release.Unit `json:"services,omitempty"`
 	// HostKeys are the keys trusted on first use, by address and port.
 	HostKeys map[string][]string `json:"host_keys,omitempty"`
 
@@ -87,10 +91,14 @@ type Rescue struct {
 
 // Held lists the objects that the Target has, or may have.
 func (r Record) Held() []change.Address {
-	if len(r.Objects) == 0 && r.Uncertain != nil {
+	held := slices.Clone(r.Objects)
+	for _, u := range r.Services {
+		held = append(held, u.Address())
+	}
+	if len(held) == 0 && r.Uncertain != nil {
 		return r.Uncertain.InFlight
 	}
-	return r.Objects
+	return held
 }
 
 // Holds reports whether the Target has, or may have, objects.

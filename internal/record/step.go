@@ -56,11 +56,19 @@ func (r *Record) Begin(step Step) {
 	admitted := r.Open.Admission
 	step.Verdict = result.Verdict{Outcome: result.Running}
 	r.Open.Steps = append(r.Open.Steps, step)
+	if release := r.Open.Cleared.Release(step.Name); release != nil && !release.Removes {
+		r.Own(release.Unit)
+	}
 	r.Revision, r.Wrote, r.Identity = admitted.Revision, admitted.Revision, admitted.Identity
 	r.DependsOn = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.DependsOn, admitted.DependsOn))))
 	if r.Open.Operation != result.Deploy || r.Applied != nil && !r.Applied.Print.Equal(r.Open.Print) {
 		r.Applied = nil
 	}
+}
+
+// Done is the verdict of a step that succeeded. The summary says what it changed, and is "" if that is nothing.
+func Done(summary string) result.Verdict {
+	return result.Verdict{Outcome: result.Succeeded, Reason: summary}
 }
 
 // Finish ends the running step, whose end was seen.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"pinion/internal/problem"
+	"pinion/internal/release"
 	"pinion/internal/target"
 )
 
@@ -69,7 +70,8 @@ func (l *loader) dependencies() {
 
 func (t *Target) offers(output string) bool {
 	unknowable := len(t.Unbuilt) > 0 || len(t.Scan.Broken) > 0 || t.Mode == "" || t.Mode.RunsOpenTofu() && t.Scan.Files == 0
-	return unknowable || t.Scan.Outputs[output] || t.Facts[output] != nil
+	released := slices.ContainsFunc(t.Units, func(u release.Unit) bool { return u.Fact("url") == output })
+	return unknowable || released || t.Scan.Outputs[output] || t.Facts[output] != nil
 }
 
 func (t *Target) offered() []string {

@@ -36,6 +36,7 @@ func (l *loader) add(t Target, row *yamlfile.Node) {
 	l.root(&t, x)
 	l.hosts(&t, x)
 	l.release(&t, x)
+	l.services(&t, x)
 	l.variables(&t, x)
 	if t.Name != "" {
 		l.index[t.Name] = len(l.Targets)
@@ -100,10 +101,10 @@ func (l *loader) release(t *Target, x extras) {
 	if len(t.Playbooks) > 0 && t.Mode != "" && !t.Mode.RunsPlaybooks() {
 		asked.Fault(fmt.Sprintf("The mode %s runs no playbooks.", t.Mode), "Use existing-selfhost, or remove the key.")
 	}
-	if t.Mode.RunsServerless() || t.Mode == target.Delegated {
+	if t.Mode == target.Delegated {
 		t.Unbuilt = append(t.Unbuilt, "the mode "+string(t.Mode))
 	}
-	for _, block := range []string{"serverless", "delegated", "score"} {
+	for _, block := range []string{"delegated", "score"} {
 		if x[block] != nil {
 			t.Unbuilt = append(t.Unbuilt, "the block "+block)
 		}

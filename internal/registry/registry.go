@@ -11,6 +11,7 @@ import (
 
 	"pinion/internal/grant"
 	"pinion/internal/problem"
+	"pinion/internal/release"
 	"pinion/internal/rootscan"
 	"pinion/internal/target"
 	"pinion/internal/tree"
@@ -29,6 +30,7 @@ type Target struct {
 	Facts      target.Values  `json:"facts,omitempty"`
 	Hosts      []target.Host  `json:"hosts,omitempty"`
 	Verify     []target.Check `json:"verify,omitempty"`
+	Units      []release.Unit `json:"serverless,omitempty"`
 
 	// Files are the Target's own declaration files, apart from the shared ones.
 	Files  []string      `json:"-"`
@@ -119,6 +121,8 @@ type loader struct {
 	// references holds where each Target names each of its upstreams.
 	references map[target.Name][]reference
 	roots      map[string]rootscan.Root
+	// objects holds the Target that releases each service.
+	objects map[string]target.Name
 }
 
 func newLoader(t tree.Tree, settings Settings, env target.Environment) *loader {
@@ -128,7 +132,7 @@ func newLoader(t tree.Tree, settings Settings, env target.Environment) *loader {
 			index: map[target.Name]int{},
 		},
 		reader: reader{tree: t}, settings: settings,
-		references: map[target.Name][]reference{}, roots: map[string]rootscan.Root{},
+		references: map[target.Name][]reference{}, roots: map[string]rootscan.Root{}, objects: map[string]target.Name{},
 	}
 }
 

@@ -130,17 +130,17 @@ func TestEverySpellingOfAMatrixMeansTheSame(t *testing.T) {
 func TestModes(t *testing.T) {
 	for mode, want := range map[target.Mode]string{
 		target.Terraform:           `["targets/app", true, null]`,
-		target.TerraformServerless: `["targets/app", true, ["the mode terraform+serverless"]]`,
-		target.Serverless:          `["", false, ["the mode serverless"]]`,
+		target.TerraformServerless: `["targets/app", true, null]`,
+		target.Serverless:          `["", false, null]`,
 		target.Existing:            `["", false, null]`,
 		target.ExistingSelfhost:    `["", false, null]`,
-		target.ExistingServerless:  `["", false, ["the mode existing+serverless"]]`,
+		target.ExistingServerless:  `["", false, null]`,
 		target.Delegated:           `["", false, ["the mode delegated"]]`,
 	} {
 		got := app(t, withRows("namespace: app, "+strings.Replace(placed, "terraform", string(mode), 1)))
 		sameJSON(t, []any{got.Root, got.StateKey != "", got.Unbuilt}, want)
 	}
-	sameJSON(t, app(t, withExtras("serverless: {}\ndelegated: {}\nscore: {}")).Unbuilt, `["the block serverless", "the block delegated", "the block score"]`)
+	sameJSON(t, app(t, withExtras("delegated: {}\nscore: {}")).Unbuilt, `["the block delegated", "the block score"]`)
 }
 
 func TestAnExistingHostOffersItsFacts(t *testing.T) {

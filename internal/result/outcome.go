@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"pinion/internal/release"
 )
 
 // Operation is a kind of run, and its workflow type.
@@ -94,7 +96,8 @@ const (
 	CreatePlan      StepName = "Create saved plan"
 	CheckPermission StepName = "Check permission"
 	AwaitApproval   StepName = "Await approval"
-	Deliver         StepName = "Selfhost"
+	Selfhost        StepName = "Selfhost"
+	Serverless      StepName = "Serverless"
 	ApplyPlan       StepName = "Apply saved plan"
 	RecordFacts     StepName = "Record host facts"
 	Verify          StepName = "Verify result"
@@ -103,6 +106,17 @@ const (
 
 // RunPlaybook names the step of one playbook.
 func RunPlaybook(path string) StepName { return StepName("Run playbook " + path) }
+
+// Release names the step of one unit of a serverless block.
+func Release(u release.Unit) StepName {
+	if u.Kind == release.Migrations {
+		return "Run migrations"
+	}
+	return StepName("Release " + u.Address())
+}
+
+// Remove names the step that ends a unit. It names the object, since its successor may have the same address.
+func Remove(u release.Unit) StepName { return StepName("Remove " + u.Object) }
 
 // NewStep is a step that has ended. With no verdict, it let the work go on.
 func NewStep(name StepName, v Verdict) Step {

@@ -1,9 +1,7 @@
 package target
 
 import (
-	"encoding/json"
 	"fmt"
-	"regexp"
 	"time"
 )
 
@@ -18,23 +16,14 @@ type Check struct {
 	Timeout  time.Duration `json:"timeout"`
 }
 
-var outputHole = regexp.MustCompile(`\$\{outputs\.([\w-]+)\}`)
-
-// Fill replaces each ${outputs.NAME} with that output: a string as it is, and anything else as JSON.
-func (c Check) Fill(outputs Values) (_ Check, err error) {
+// Fill fills the check's holes.
+func (c Check) Fill(known Known) (_ Check, err error) {
 	fill := func(text string) string {
-		return outputHole.ReplaceAllStringFunc(text, func(hole string) string {
-			name := outputHole.FindStringSubmatch(hole)[1]
-			value, text := outputs[name], ""
-			if value == nil {
-				err = fmt.Errorf("the Target has no output %s", name)
-				return hole
-			}
-			if json.Unmarshal(value, &text) != nil {
-				return string(value)
-			}
-			return text
-		})
+		filled, pending, missing := known.Fill(text)
+		if unfilled := append(missing, pending...); len(unfilled) > 0 {
+			err = fmt.Errorf("the Target has no value for %s", unfilled[0])
+		}
+		return filled
 	}
 	command := c.Command
 	c.HTTP, c.Contains, c.Command = fill(c.HTTP), fill(c.Contains), nil

@@ -37,6 +37,8 @@ type Declaration struct {
 	Playbooks []Playbook `json:"playbooks,omitempty"`
 	// Checks is the length of the verify block.
 	Checks int `json:"checks,omitempty"`
+	// Services is the number of units in the serverless block.
+	Services int `json:"services,omitempty"`
 	// Unbuilt names the mode and blocks for which this release has no adapter.
 	Unbuilt []string `json:"unbuilt,omitempty"`
 }

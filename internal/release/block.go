@@ -1,0 +1,48 @@
+package release
+
+import (
+	"fmt"
+	"slices"
+
+	"pinion/internal/yamlfile"
+)
+
+// readers are in the order of release: migrations, then services, then the routing that leads to them.
+var readers = []struct {
+	kind Kind
+	read func(*yamlfile.Node, Row) []Unit
+}{
+	{Migrations, readMigrations}, {Functions, readFunctions}, {CloudRun, readCloudRun}, {Workers, readWorkers}, {Pages, readPages}, {Routing, readRouting},
+}
+
+// Read turns a serverless block into its units, in the order in which they are released.
+func Read(block *yamlfile.Node, row Row) []Unit {
+	var keys []string
+	for _, r := range readers {
+		keys = append(keys, string(r.kind))
+	}
+	block.Only(keys...)
+	for _, r := range readers {
+		n := block.Get(string(r.kind))
+		for _, u := range r.read(n, row) {
+			if slices.ContainsFunc(row.Earlier, func(e Unit) bool { return e.Address() == u.Address() || e.Object == u.Object }) {
+				n.Fault(fmt.Sprintf("%s is declared twice.", u.Name), "Give each service a name of its own.")
+			}
+			row.Earlier = append(row.Earlier, u)
+		}
+	}
+	return row.Earlier
+}
+
+// Lasting reports whether the unit's object is never destroyed, and so is nobody's to own.
+func (u Unit) Lasting() bool { return u.Kind == Migrations }
+
+// Rank is the unit's place in the order of release.
+func (u Unit) Rank() int {
+	for i, r := range readers {
+		if r.kind == u.Kind {
+			return i
+		}
+	}
+	return len(readers)
+}

@@ -1,0 +1,48 @@
+package target
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+)
+
+// Known are the values for the holes ${outputs.NAME} and ${inputs.NAME}. One that is nil is not known yet.
+type Known struct{ Outputs, Inputs Values }
+
+var hole = regexp.MustCompile(`\$\{(outputs|inputs)\.([\w-]+)\}`)
+
+// Fill replaces each hole with its value: a string as it is, and anything else as JSON. A hole whose value is not
+// known yet stays, and so does one that names nothing; those are returned.
+func (k Known) Fill(text string) (filled string, pending, missing []string) {
+	return k.fill(text, func(value string) string { return value })
+}
+
+// FillJSON does the same within a document's strings, where no value can become anything but text.
+func (k Known) FillJSON(document json.RawMessage) (filled json.RawMessage, pending, missing []string) {
+	text, pending, missing := k.fill(string(document), func(value string) string {
+		quoted, _ := json.Marshal(value) // Any string can be.
+		return string(quoted[1 : len(quoted)-1])
+	})
+	return json.RawMessage(text), pending, missing
+}
+
+func (k Known) fill(text string, escape func(string) string) (filled string, pending, missing []string) {
+	filled = hole.ReplaceAllStringFunc(text, func(found string) string {
+		values := k.Outputs
+		if strings.HasPrefix(found, "${inputs.") {
+			values = k.Inputs
+		}
+		value, named := values[hole.FindStringSubmatch(found)[2]]
+		switch plain := string(value); {
+		case !named:
+			missing = append(missing, found)
+		case value == nil:
+			pending = append(pending, found)
+		default:
+			_ = json.Unmarshal(value, &plain) // Anything but a string stays JSON.
+			return escape(plain)
+		}
+		return found
+	})
+	return filled, pending, missing
+}

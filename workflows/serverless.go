@@ -1,0 +1,33 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"pinion/activities"
+	"pinion/internal/job"
+	"pinion/internal/result"
+)
+
+// serverless takes the steps that the preview named, in order, until one fails: migrations, services, routing,
+// and then what is removed.
+func serverless(ctx workflow.Context, w job.Write) (job.Delivered, error) {
+	// Whoever cancels it, what has begun to write finishes.
+	ctx, _ = workflow.NewDisconnectedContext(ctx)
+	var d delivery
+	for _, w.Step = range w.Releases {
+		d.step(ctx, w.Step, func() result.Verdict { return releaseStep(ctx, w) })
+	}
+	return end(d.Verdict, d.Delivered)
+}
+
+// releaseStep asks the service about a step that failed, since it may only have been lost from sight.
+func releaseStep(ctx workflow.Context, w job.Write) result.Verdict {
+	v := startAnywhere(ctx, w, activities.Release)
+	if v.Outcome != result.Failed {
+		return v
+	}
+	if answer, err := activities.AskService(ctx, w); err == nil && answer.Outcome.Good() {
+		return answer
+	}
+	return v
+}

@@ -78,7 +78,7 @@ linters:
       rules:
         rules-do-no-io:
           files:
-            - &rules "${base-path}/internal/{change,digest,events,fingerprint,gate,grant,job,mask,playscan,problem,record,registry,release,result,rootscan,secret,selection,sqlscan,state,target,tree,yamlfile}/**"
+            - &rules "${base-path}/internal/{change,delegation,digest,discovery,events,fingerprint,gate,grant,inventory,job,mask,playscan,problem,record,registry,release,result,rootscan,score,secret,selection,sqlscan,state,target,tree,yamlfile}/**"
             - "!$test"
           deny:
             - {pkg: os$, desc: &pure "rules are pure functions: leave input and output to an adapter"}
@@ -102,11 +102,14 @@ linters:
           list-mode: lax
           allow:
             - pinion/internal/change$
+            - pinion/internal/delegation$
             - pinion/internal/digest$
+            - pinion/internal/discovery$
             - pinion/internal/events$
             - pinion/internal/fingerprint$
             - pinion/internal/gate$
             - pinion/internal/grant$
+            - pinion/internal/inventory$
             - pinion/internal/job$
             - pinion/internal/mask$
             - pinion/internal/playscan$
@@ -116,6 +119,7 @@ linters:
             - pinion/internal/release$
             - pinion/internal/result$
             - pinion/internal/rootscan$
+            - pinion/internal/score$
             - pinion/internal/secret$
             - pinion/internal/selection$
             - pinion/internal/sqlscan$
@@ -129,9 +133,9 @@ linters:
         no-temporal:
           files:
             - ${base-path}/internal/**
-            - "!${base-path}/internal/{cli,host,runs}/**"
+            - "!${base-path}/internal/{cli,host,metrics,runs}/**"
           deny:
-            - {pkg: go.temporal.io/, desc: &temporal "only workflows, activities and the surfaces cli, host and runs know Temporal"}
+            - {pkg: go.temporal.io/, desc: &temporal "only workflows, activities and the surfaces cli, host, metrics and runs know Temporal"}
             - {pkg: pinion/activities, desc: *temporal}
             - {pkg: pinion/workflows, desc: *temporal}
 

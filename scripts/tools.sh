@@ -27,7 +27,7 @@ fail() {
 packages_for() {
   case $1 in
     demo) echo opentofu temporalio-cli ;;
-    test) echo opentofu temporalio-cli terraform-provider-local vault ansible-core openssh postgresql seaweedfs workerd supabase ;;
+    test) echo opentofu temporalio-cli terraform-provider-local vault ansible-core openssh postgresql seaweedfs prometheus workerd supabase ;;
     lint) echo golangci-lint ;;
     *) usage ;;
   esac
@@ -74,6 +74,7 @@ found_version() {
     openssh) if command -v ssh >/dev/null; then program_version "$1" sshd -V; fi ;;
     postgresql) program_version "$1" postgres --version ;;
     seaweedfs) program_version "$1" weed version ;;
+    prometheus) program_version "$1" promtool --version ;;
     workerd | supabase) sed -n 's/^ *"version": *"\([^"]*\)".*/\1/p' "$tools/lib/node_modules/$1/package.json" 2>/dev/null || true ;;
   esac
 }

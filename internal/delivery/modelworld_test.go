@@ -164,4 +164,6 @@ func (m *model) wantGreen(name target.Name, commit int, started time.Time) {
 	if left := cloud.state.plan(m.repo.commits[commit].configs[name], cloud.state.input); !left.Empty() || cloud.writer != nil || cloud.unseen.After(started) {
 		m.t.Fatalf("a false green for %s: %s outstanding, and the cloud is %+v", name, left.Tally(), cloud)
 	}
+	// A run that could know of it has dealt with it, for older runs too.
+	cloud.unseen = time.Time{}
 }

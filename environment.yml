@@ -13,8 +13,9 @@ dependencies:
   - openssh=10.5p1
   - postgresql=18
   - seaweedfs=4.18
-  - prometheus=2.34.0
   - nodejs=24
 # From npm, which is where their makers publish them:
 #  - workerd=1.20261211.1
 #  - supabase=3.5.0
+# From Debian, since conda-forge's Prometheus lacks it. Any version will do:
+#  - promtool=any

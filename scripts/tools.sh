@@ -27,7 +27,7 @@ fail() {
 packages_for() {
   case $1 in
     demo) echo opentofu temporalio-cli ;;
-    test) echo opentofu temporalio-cli terraform-provider-local vault ansible-core openssh postgresql seaweedfs prometheus workerd supabase ;;
+    test) echo opentofu temporalio-cli terraform-provider-local vault ansible-core openssh postgresql seaweedfs promtool workerd supabase ;;
     lint) echo golangci-lint ;;
     *) usage ;;
   esac
@@ -74,7 +74,7 @@ found_version() {
     openssh) if command -v ssh >/dev/null; then program_version "$1" sshd -V; fi ;;
     postgresql) program_version "$1" postgres --version ;;
     seaweedfs) program_version "$1" weed version ;;
-    prometheus) program_version "$1" promtool --version ;;
+    promtool) if command -v promtool >/dev/null; then echo any; fi ;;
     workerd | supabase) sed -n 's/^ *"version": *"\([^"]*\)".*/\1/p' "$tools/lib/node_modules/$1/package.json" 2>/dev/null || true ;;
   esac
 }
@@ -134,6 +134,25 @@ install_from_npm() {
     fail "the installation failed for the reason above: mend that, and try again"
 }
 
+# Unpacks one program from the distribution's package. apt keeps its lists in .tools, so that this needs no root.
+install_promtool() {
+  local apt=$tools/apt options package
+  command -v apt-get >/dev/null || fail "promtool is not on PATH: install your system's package of Prometheus, and try again"
+  say "unpacking promtool into .tools"
+  mkdir -p "$apt/lists/partial" "$tools/bin"
+  cp "$pins" "$installed_pins"
+  options=(-qq -o "Dir::State::Lists=$apt/lists" -o "Dir::Cache=$apt" -o "APT::Sandbox::User=$(id -un)")
+  apt-get "${options[@]}" update >&2 || fail "apt could not read its lists: put promtool on PATH, and try again"
+  # Newer releases have split it from the server.
+  for package in promtool prometheus; do
+    if (cd "$apt" && apt-get "${options[@]}" download "$package" 2>/dev/null && dpkg-deb --extract "$package"_*.deb .); then
+      mv "$apt/usr/bin/promtool" "$tools/bin/"
+      break
+    fi
+  done
+  rm -rf "$apt"
+}
+
 provide() {
   local package missing=() specs=() npm_specs=()
   if [ -d "$tools" ] && ! cmp -s "$pins" "$installed_pins"; then
@@ -145,6 +164,7 @@ provide() {
       missing+=("$package")
       case $package in
         workerd | supabase) npm_specs+=("$package@$(pinned_version "$package")") ;;
+        promtool) install_promtool ;;
         *) specs+=("$package=$(pinned_version "$package")") ;;
       esac
     fi

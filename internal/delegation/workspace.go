@@ -1,0 +1,31 @@
+package delegation
+
+import (
+	"errors"
+	"regexp"
+
+	"pinion/internal/target"
+)
+
+// WorkspaceSpec is a run of a workspace in Terraform Enterprise.
+type WorkspaceSpec struct {
+	Organization string `json:"organization"`
+	Workspace    string `json:"workspace"`
+	// Variables are set before the run. The workspace's others are kept.
+	Variables target.Values `json:"variables,omitempty"`
+}
+
+var workspaceForm = form{regexp.MustCompile(`^[\w-]+$`).MatchString, "a name of letters, digits, _ and -", "shop-prod"}
+
+// Validate checks the values that holes may have been filled with.
+func (s WorkspaceSpec) Validate() error {
+	return errors.Join(workspaceForm.check("organization", s.Organization), workspaceForm.check("workspace", s.Workspace))
+}
+
+func readWorkspace(b block) WorkspaceSpec {
+	return WorkspaceSpec{
+		Organization: workspaceForm.read(b.need("organization", "acme")),
+		Workspace:    workspaceForm.read(b.need("workspace", "databases")),
+		Variables:    readValues(b.get("variables")),
+	}
+}

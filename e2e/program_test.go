@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -53,6 +54,12 @@ func (p *program) kill() {
 	<-p.ended
 }
 
+func (w *world) killAll() {
+	for _, p := range w.programs {
+		p.kill()
+	}
+}
+
 func (p *program) over() bool {
 	select {
 	case <-p.ended:
@@ -88,7 +95,7 @@ func (p *program) says(text string) {
 func (p *program) id() string {
 	p.w.t.Helper()
 	p.says("/shop/")
-	return strings.Fields(p.said())[1]
+	return regexp.MustCompile(`\w+/shop/\S+`).FindString(p.said())
 }
 
 func (p *program) result() (run result.Run) {

@@ -117,6 +117,15 @@ resource "terraform_data" "app" {
 	w.wantIn(fmt.Sprint(run.Targets[0].Reason, run.Stale), "1 Update, 1 output", "[app]")
 	w.wantIn(w.starter("apply").want(0, "app=Succeeded").Targets[0].Reason, "1 Update")
 
+	// Neither using an input as a key nor dropping it shows it.
+	w.write("targets/app/keyed.tf", "resource \"terraform_data\" \"keyed\" { for_each = toset([var.made]) }\n")
+	w.commit()
+	w.wantIn(w.starter("plan").want(2, "app=Blocked").Targets[0].Reason, "instance key of terraform_data.keyed")
+	w.remove("targets/app/keyed.tf")
+	w.write("targets/app/target.yaml", "variables: {url: none, made: none}\n")
+	w.commit()
+	w.starter("plan").want(0, "app=Ready")
+
 	w.write("targets/db/more.tf", "resource \"terraform_data\" \"more\" {\nprovisioner \"local-exec\" { command = \"../../leak.sh tofu-\" }\n}\n")
 	for _, failing := range []string{"leak", "play-leak", "tofu-leak"} {
 		if failing == "tofu-leak" {

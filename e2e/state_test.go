@@ -48,14 +48,16 @@ func TestARefusedStateIsRescuedAndBlocksUntilItIsPushed(t *testing.T) {
 			w.write("targets/a/target.yaml", fmt.Sprintf("state_key: rescue-%d\n", len(encryption)))
 			w.objects("a", "one")
 			w.commit()
-			w.worker(flags...)
-			w.starter("apply").want(0, "a=Succeeded")
-
+			// Without encryption, it is the Target's very first state that is refused.
+			if w.worker(flags...); encryption != "" {
+				w.starter("apply").want(0, "a=Succeeded")
+			}
 			w.objects("a", "one", "two")
 			w.commit()
 			w.hold("after-create-two")
 			p := w.starter("apply")
 			w.reached("after-create-two")
+			w.until("both are made", func() bool { return len(w.effects()) == 2 })
 			line.set(true, false)
 			w.release("after-create-two")
 			w.wantIn(p.want(1, "a=Failed").Targets[0].Reason, "The backend refused the state")
@@ -67,6 +69,12 @@ func TestARefusedStateIsRescuedAndBlocksUntilItIsPushed(t *testing.T) {
 			}
 			blocked := w.starter("apply", "--target", "a").want(2, "a=Blocked").Targets[0]
 			w.wantIn(blocked.Reason, rescued[0])
+			w.must(os.Rename(rescued[0], rescued[0]+".lost"))
+			asking := w.starter("apply", "--target", "a")
+			asking.says("gives up the state that the backend refused")
+			w.signal(slot, "reject", fmt.Sprintf(`{"digest": %q, "by": "x"}`, w.awaited(slot)))
+			asking.want(2, "a=Blocked")
+			w.must(os.Rename(rescued[0]+".lost", rescued[0]))
 			setUp := ""
 			if encryption != "" {
 				setUp = w.documented("state.md", "Working by hand") + w.documented("state.md", "Decrypting a file")
@@ -116,6 +124,29 @@ func TestProofRecoveryRestoresAnEncryptedStateWithItsKey(t *testing.T) {
 	w.commit()
 	w.wantIn(w.starter("plan").want(0, "a=Ready").Targets[0].Reason, "No changes")
 	w.wantEffects("create one")
+}
+
+func TestAStateNeverMovesBackOntoItsOldCopy(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.objects("a", "one")
+	w.write("targets/a/target.yaml", "state_key: first\n")
+	w.commit()
+	w.worker(w.useS3(testbed.S3(t))...)
+	w.objects("a", "one")
+	w.commit()
+	w.starter("apply").want(0, "a=Succeeded")
+	w.objects("a", "one", "two")
+	w.write("targets/a/target.yaml", "state_key: second\nmigrate_from: {state_key: first}\n")
+	w.commit()
+	p := w.starter("apply")
+	p.says("its state is copied")
+	w.approve(slot)
+	p.want(0, "a=Succeeded")
+	w.write("targets/a/target.yaml", "state_key: first\nmigrate_from: {state_key: second}\n")
+	w.commit()
+	w.wantIn(w.starter("apply").want(2, "a=Blocked").Targets[0].Reason, "first already holds another")
+	w.wantEffects("create one", "create two")
 }
 
 func TestLongKeysNeverCollideOnPostgreSQL(t *testing.T) {

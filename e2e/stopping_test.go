@@ -99,6 +99,8 @@ func TestADrainingWorkerInterruptsAtItsDeadline(t *testing.T) {
 func TestAKillDuringACreateIsUncertainAndNeverRetried(t *testing.T) {
 	t.Parallel()
 	w := twoInARow(t)
+	w.write("targets/a/reads.tf", `output "any" { value = fileexists(base64decode("eA==")) }`)
+	w.commit()
 	w.holdWith("before-create-slow", "stubborn")
 	p := w.local("apply")
 	tofu, provider := w.reached("before-create-slow")
@@ -111,10 +113,17 @@ func TestAKillDuringACreateIsUncertainAndNeverRetried(t *testing.T) {
 	if s := w.standing("a", "--local", "--data-dir", w.data); !s.Uncertain || s.Outcome != "Failed" {
 		t.Fatalf("status says %+v", s)
 	}
+	// Its fingerprint covers the whole repository, and still this is no change to it.
+	w.write("README.md", "Unrelated.")
+	w.commit()
 	a := w.local("apply").want(2, "a=Blocked b=Blocked").Targets[0]
 	if w.wantIn(a.Reason+a.Next, "In flight: probe_object.slow", "--local", "--target a"); !a.Uncertain {
 		t.Fatal("it is not marked uncertain")
 	}
+	w.write("targets/a/target.yaml", "retire: true\n")
+	w.commit()
+	w.wantIn(w.local("apply", "--target", "a").want(2, "a=Blocked").Targets[0].Reason, "outside the state: probe_object.slow")
+	w.git("revert", "--no-edit", "HEAD")
 	w.wantEffects()
 	w.local("apply", "--target", "a").want(0, "a=Succeeded")
 	w.local("apply").want(0, "b=Succeeded")

@@ -20,7 +20,7 @@ import (
 // story is the state of one script, whose own commands are these:
 //
 //	starter STATUS ARGUMENTS   runs starter, and checks its exit status
-//	run STATUS ARGUMENTS       the same with --local --json, and keeps the result
+//	run STATUS ARGUMENTS       the same with --json, and keeps the result; without --local, on a standing worker
 //	outcomes a=Ready b=Failed  checks all the Targets of that result
 //	field TARGET.KEY REGEXP    checks one of its fields; a run's own has no TARGET
 //	paste TARGET               saves the permission file that it printed
@@ -45,6 +45,7 @@ func TestStories(t *testing.T) {
 		Dir: "testdata/stories", Cmds: map[string]func(*testscript.TestScript, bool, []string){},
 		Setup: func(env *testscript.Env) error {
 			w := worldIn(t, env.WorkDir)
+			env.Defer(w.killAll)
 			env.Cd, env.Values["story"] = w.repo, &story{world: w}
 			env.Vars = append(append(env.Vars, w.env...), "CLOUD="+w.cloud)
 			return nil
@@ -71,7 +72,11 @@ func (s *story) plain(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 func (s *story) run(ts *testscript.TestScript, _ bool, args []string) {
-	s.plain(ts, false, append(args, "--local", "--json"))
+	if s.temporal == nil && !slices.Contains(args, "--local") {
+		s.worker()
+		ts.Setenv("TEMPORAL_ADDRESS", fmt.Sprint("127.0.0.1:", s.temporalPort))
+	}
+	s.plain(ts, false, append(args, "--json"))
 	s.last = result.Run{}
 	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &s.last))
 }

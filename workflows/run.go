@@ -33,8 +33,9 @@ func operation(op result.Operation) func(workflow.Context, input) (result.Run, e
 		if r.pin(ctx) {
 			r.fanOut(ctx)
 			r.handOver(ctx)
-			r.conclude(ctx)
+			r.sumUp()
 		}
+		r.conclude(ctx)
 		return end(r.result.Verdict, r.result.Fit())
 	}
 }
@@ -89,7 +90,7 @@ func (r *run) handOver(ctx workflow.Context) {
 	}
 }
 
-func (r *run) conclude(ctx workflow.Context) {
+func (r *run) sumUp() {
 	for i, t := range r.result.Targets {
 		if t.Details == "" {
 			r.result.Targets[i].Details = r.result.Details
@@ -97,6 +98,13 @@ func (r *run) conclude(ctx workflow.Context) {
 	}
 	r.result.Reason = r.selection.WhyNone
 	r.result.Conclude()
+}
+
+// conclude stores the result of any run that got as far as a commit, and was asked for properly.
+func (r *run) conclude(ctx workflow.Context) {
+	if r.result.Revision == "" || r.result.WrongCall {
+		return
+	}
 	concluded, err := activities.Conclude(ctx, job.Conclusion{Run: r.selection.Run, Result: r.result, Named: r.start.Targets})
 	if r.result.Stale = concluded.Stale; err != nil {
 		r.result.Reason += fmt.Sprintf(" This result could not be stored: %s.", cause(err))

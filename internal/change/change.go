@@ -112,6 +112,12 @@ func (o Operation) String() string {
 	return fmt.Sprintf("%s%s %s", strings.ToUpper(string(o.Action[:1])), o.Action[1:], o.Address)
 }
 
+// Identifier names an object as its service does.
+type Identifier struct {
+	Type string `json:"type"`
+	ID   string `json:"id"`
+}
+
 // Plan is a classified plan. It holds no sensitive value.
 type Plan struct {
 	Changes     []Change    `json:"changes"`

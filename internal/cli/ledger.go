@@ -14,6 +14,7 @@ import (
 	"pinion/internal/git"
 	"pinion/internal/host"
 	"pinion/internal/job"
+	"pinion/internal/problem"
 	"pinion/internal/render"
 	"pinion/internal/result"
 	"pinion/internal/runs"
@@ -75,8 +76,8 @@ func (s *starter) status() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if names := append(args, s.targets...); len(names) > 0 {
-				all = slices.DeleteFunc(all, func(t job.Standing) bool { return !slices.Contains(names, string(t.Target)) })
+			if all, err = named(all, append(args, s.targets...)); err != nil {
+				return err
 			}
 			for i := range all {
 				src.addAwaited(ctx, &all[i])
@@ -89,6 +90,20 @@ func (s *starter) status() *cobra.Command {
 			return nil
 		}),
 	}, true)
+}
+
+// named keeps the given Targets or, given none, all.
+func named(all []job.Standing, names []string) ([]job.Standing, error) {
+	var known []string
+	for _, t := range all {
+		known = append(known, string(t.Target))
+	}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, wrongCallf("no Apply has come to a Target %q. %s", name, problem.Choose(name, known))
+		}
+	}
+	return slices.DeleteFunc(all, func(t job.Standing) bool { return len(names) > 0 && !slices.Contains(names, string(t.Target)) }), nil
 }
 
 // addAwaited asks a running Target's slot, since the ledger does not know of approvals.
@@ -159,6 +174,9 @@ func (s *starter) showTarget(ctx context.Context, src source, q job.Question) er
 	} else if detail == nil {
 		return wrongCallf("the ledger has no such result for %s: starter status lists the Targets that it knows", q.Target)
 	}
+	standing := job.Standing{Target: q.Target, Environment: detail.Environment, Verdict: detail.Verdict}
+	src.addAwaited(ctx, &standing)
+	detail.Verdict, detail.Awaiting = standing.Verdict, standing.Awaiting
 	if s.localiseTarget(&detail.Target); s.json {
 		return printJSON(detail)
 	}

@@ -13,6 +13,7 @@ import (
 	"pinion/internal/git"
 	"pinion/internal/job"
 	"pinion/internal/problem"
+	"pinion/internal/registry"
 	"pinion/internal/render"
 	"pinion/internal/result"
 	"pinion/internal/target"
@@ -50,8 +51,8 @@ func (o *operation) run(ctx context.Context) (run result.Run, err error) {
 		}
 		request.Targets = append(request.Targets, target.Name(name))
 	}
-	if o.kind == result.Plan && o.ref == "" {
-		request.Ref = o.checkedOut(ctx)
+	if checkedOut := o.lookAtCheckout(ctx); o.kind == result.Plan && o.ref == "" {
+		request.Ref = checkedOut
 	}
 	f := o.newFollower()
 	ctx, stop := f.heedSignals(ctx)
@@ -82,8 +83,9 @@ func (o *operation) run(ctx context.Context) (run result.Run, err error) {
 	return followed, nil
 }
 
-// checkedOut is "" if --repo is no checkout, or the project was named without it.
-func (o *operation) checkedOut(ctx context.Context) string {
+// lookAtCheckout warns of what a run will not see, and returns the commit that is checked out. That is "" if
+// --repo is no checkout, or the project was named without it.
+func (o *operation) lookAtCheckout(ctx context.Context) string {
 	top, err := o.top()
 	if err != nil || o.project != "" && !o.local && !o.flags.Changed("repo") {
 		return ""
@@ -91,6 +93,13 @@ func (o *operation) checkedOut(ctx context.Context) string {
 	repo, err := git.Open(ctx, git.Source{Location: top})
 	if err != nil {
 		return ""
+	}
+	if o.ref == "" && repo.Edited(ctx) {
+		fmt.Fprintln(os.Stderr, "Warning: runs read only commits, and the working tree has changes that are not committed.")
+	}
+	settings, _ := registry.ReadSettings(git.WorkingTree(top)) // The run reports what is wrong with them.
+	if o.local && repo.Behind(ctx, settings.MainBranch) {
+		fmt.Fprintf(os.Stderr, "Warning: this checkout's %s is behind origin's, and the run goes by the checkout. Pull first.\n", settings.MainBranch)
 	}
 	head, _ := repo.Head(ctx) // Without a commit, the run says what is missing.
 	return string(head)

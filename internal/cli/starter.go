@@ -146,7 +146,11 @@ func (s *starter) completeTargets(*cobra.Command, []string, string) (names []str
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-var suggested = regexp.MustCompile(`\bstarter (plan|apply|deploy|destroy|status|show|approve)\b( --|$|\n)`)
+var (
+	suggested = regexp.MustCompile(`\bstarter (plan|apply|deploy|destroy|status|show|approve)\b( --|$|\n)`)
+	// withLogin matches a URL that may hold a password.
+	withLogin = regexp.MustCompile(`://.*(@|password=)`)
+)
 
 // localise adds to each suggested command the flags with which this one found its worker.
 func (s *starter) localise(text string) string {
@@ -154,11 +158,15 @@ func (s *starter) localise(text string) string {
 	if s.local {
 		flags = " --local"
 	}
-	for _, name := range []string{"repo", "data-dir", "project", "address", "namespace", "profile"} {
-		// A URL may hold a password.
-		if f := s.flags.Lookup(name); f != nil && f.Changed && !regexp.MustCompile(`://.*@`).MatchString(f.Value.String()) {
+	for _, name := range []string{"repo", "data-dir", "ledger", "project", "address", "namespace", "profile"} {
+		if f := s.flags.Lookup(name); f != nil && f.Changed && withLogin.MatchString(f.Value.String()) {
+			flags += " --" + name + " <the same URL>"
+		} else if f != nil && f.Changed {
 			flags += " --" + name + " " + gate.ShellWord(f.Value.String())
 		}
+	}
+	for _, name := range s.passEnv {
+		flags += " --pass-env " + gate.ShellWord(name)
 	}
 	return suggested.ReplaceAllStringFunc(text, func(call string) string {
 		parts := suggested.FindStringSubmatch(call)

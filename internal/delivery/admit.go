@@ -97,7 +97,7 @@ func (e *Engine) admit(ctx context.Context, a job.Attempt, c gate.Case, tip tree
 	if err != nil {
 		return admission, err
 	}
-	admitted.Identity, admitted.DependsOn = c.Declaration.Identity, c.Declaration.DependsOn
+	admitted.Identity, admitted.DependsOn, admitted.Given = c.Declaration.Identity, c.Declaration.DependsOn, c.Records.Gives(c.Declaration)
 
 	going := map[target.Name]bool{}
 	for _, name := range c.Follows() {

@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -19,7 +18,6 @@ import (
 	"pinion/internal/process"
 	"pinion/internal/registry"
 	"pinion/internal/result"
-	"pinion/internal/secret"
 	"pinion/internal/target"
 )
 
@@ -33,15 +31,16 @@ type bench struct {
 	gate.Case
 	target *registry.Target
 
-	dir     string
-	env     process.Env
-	inputs  target.Values
-	secrets *mask.Set
-	log     *transcript
+	dir    string
+	env    process.Env
+	inputs target.Values
+	// secrets are all that must be masked, and handed those that Pinion fetched for the Target.
+	secrets, handed *mask.Set
+	log             *transcript
 }
 
 func (e *Engine) newBench(c gate.Case) *bench {
-	b := &bench{Engine: e, Case: c, secrets: &mask.Set{}, log: &transcript{}}
+	b := &bench{Engine: e, Case: c, secrets: &mask.Set{}, handed: &mask.Set{}, log: &transcript{}}
 	b.target, _ = c.Catalog.Target(c.Item.Name)
 	b.secrets.Add(slices.Concat(e.Env.Secrets(), e.Projects[c.Run.Project].repo.Secrets())...)
 	return b
@@ -84,20 +83,6 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 	return nil
 }
 
-// choose gives Plan only the credential for reading.
-func (b *bench) choose(c target.Credential) *secret.Ref {
-	if b.Run.Operation == result.Plan {
-		return c.Read
-	}
-	return cmp.Or(c.Write, c.Read)
-}
-
-func (b *bench) secret(ctx context.Context, ref secret.Ref) (string, error) {
-	value, err := b.Vault.Read(ctx, string(b.Run.Project), string(b.Run.Environment), ref)
-	b.secrets.Add(append(b.Vault.Secrets(), value)...)
-	return value, err
-}
-
 // verdict words a failure for the user, masked. Only an interruption stays an error, to be tried again.
 func (b *bench) verdict(ctx context.Context, err error) (result.Verdict, error) {
 	var refused refusal
@@ -106,6 +91,8 @@ func (b *bench) verdict(ctx context.Context, err error) (result.Verdict, error) 
 		return result.Verdict{}, nil
 	case ctx.Err() != nil:
 		return result.Verdict{}, errStopping
+	case errors.As(err, &refused) && refused.fromRules:
+		return refused.Verdict, nil
 	case errors.As(err, &refused):
 		return b.masked(refused.Verdict), nil
 	}

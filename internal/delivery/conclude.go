@@ -1,14 +1,19 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"strings"
 
+	"pinion/internal/gate"
 	"pinion/internal/job"
 	"pinion/internal/ledger"
+	"pinion/internal/record"
 	"pinion/internal/result"
+	"pinion/internal/selection"
+	"pinion/internal/target"
 )
 
 // keptRuns is how many runs of an environment keep their results and logs.
@@ -16,24 +21,26 @@ const keptRuns = 200
 
 // Conclude stores a run's result, and names the consumers that a --target run left stale.
 func (e *Engine) Conclude(ctx context.Context, c job.Conclusion) (concluded job.Concluded, err error) {
-	p, err := e.project(c.Run.Project)
-	if err != nil {
-		return concluded, err
+	var catalog *selection.Catalog
+	if len(c.Named) > 0 && c.Run.Operation == result.Apply && !c.Run.Started.IsZero() {
+		if catalog, err = e.Projects[c.Run.Project].catalog(ctx, c.Run.Revision, c.Run.Environment); err != nil {
+			return concluded, err
+		}
 	}
-	catalog, err := p.catalog(ctx, c.Run.Revision, c.Run.Environment)
-	if err != nil {
-		return concluded, err
-	}
-	err = e.Ledger.Update(ctx, c.Run.Scope, func(tx *ledger.Tx) error {
-		if len(c.Named) > 0 && c.Run.Operation == result.Apply {
-			records, err := tx.Records()
-			if err != nil {
-				return err
-			}
+	c.Run.Environment = cmp.Or(c.Run.Environment, target.DefaultEnvironment)
+	err = e.Ledger.Update(ctx, c.Run.Scope, func(tx *ledger.Tx) (err error) {
+		switch {
+		case c.Run.Started.IsZero():
+			_, err = tx.Start(ledger.Run{ID: c.Run.ID, Execution: "refused", Started: tx.Now})
+		case catalog != nil:
+			var records record.Records
+			records, err = tx.Records()
 			concluded.Stale = catalog.StaleConsumers(c.Named, records)
+		case c.Run.Operation == result.Apply:
+			err = ledger.Unattempted.Put(tx, c.Run.ID, "", gate.Unattempted(c.Result, c.Run.Started))
 		}
 		c.Result.Stale = concluded.Stale
-		return errors.Join(ledger.Summaries.Put(tx, c.Run.ID, "", c.Result), tx.End(c.Run.ID), tx.Prune(keptRuns))
+		return errors.Join(err, ledger.Summaries.Put(tx, c.Run.ID, "", c.Result), tx.End(c.Run.ID), tx.Prune(keptRuns))
 	})
 	return concluded, err
 }

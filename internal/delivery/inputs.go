@@ -28,7 +28,7 @@ func (b *bench) resolveInputs(ctx context.Context, planned forecasts) (unknown [
 				}
 			}
 			if value = states[ref.Target].Outputs[ref.Output].Value; b.Records[ref.Target].Outputs[ref.Output].Sensitive {
-				b.secrets.Add(change.Leaves(value)...)
+				b.conceal(change.Leaves(value)...)
 			}
 		}
 		if b.inputs[variable] = value; value == nil {
@@ -82,7 +82,7 @@ func (b *bench) stateOf(ctx context.Context, name target.Name) (state.State, err
 
 // beside is a second bench that shares this one's secrets and log.
 func (b *bench) beside(name target.Name) *bench {
-	other := &bench{Engine: b.Engine, Case: b.Case, secrets: b.secrets, log: b.log}
+	other := &bench{Engine: b.Engine, Case: b.Case, secrets: b.secrets, handed: b.handed, log: b.log}
 	if other.target, _ = b.Catalog.Target(name); name == b.Item.Name {
 		other.inputs = b.inputs
 	}

@@ -2,10 +2,12 @@ package delivery
 
 import (
 	"context"
+	"slices"
 
 	"pinion/internal/job"
 	"pinion/internal/ledger"
 	"pinion/internal/record"
+	"pinion/internal/result"
 	"pinion/internal/state"
 	"pinion/internal/target"
 	"pinion/internal/tofu"
@@ -22,6 +24,12 @@ type move struct {
 // due reports whether the new key lacks what the old one holds.
 func (m move) due() bool {
 	return len(m.old.Objects) > 0 && (len(m.placed.Objects) == 0 && m.placed.Lineage != m.old.Lineage || m.placed.Precedes(m.old.Mark))
+}
+
+// clashes reports whether the new key holds something other than the old state, a later version, or a copy.
+func (m move) clashes() bool {
+	copied := slices.Equal(m.old.Objects, m.placed.Objects) && slices.Equal(m.old.IDs, m.placed.IDs)
+	return len(m.old.Objects) > 0 && !copied && !m.old.Precedes(m.placed.Mark)
 }
 
 // lookAtMove reads both states of a Target whose key has changed, and gives them to use.
@@ -48,14 +56,22 @@ func (b *bench) lookAtMove(ctx context.Context, use func(move) error) error {
 		}
 	}
 	var err error
-	if m.old, err = state.Parse(m.content, b.secrets); err != nil || !m.due() {
+	if m.old, err = state.Parse(m.content, b.secrets); err != nil {
 		return err
 	}
-	return use(m)
+	switch {
+	case m.due():
+		return use(m)
+	case m.placed.Mark != r.State && m.clashes():
+		return refuse(result.Blocked.Because("Its state lies under %s, and the new key %s already holds another.", m.from, b.target.StateKey).
+			Then("If that one was left behind by an earlier move, delete it and run again. Otherwise choose another key."))
+	}
+	return nil
 }
 
-// formerKey is the old key while the state still lies there, and otherwise "".
-func (b *bench) formerKey(ctx context.Context) (key target.StateKey, err error) {
+// keyInUse is the old key while the state still lies there, and otherwise the declared one.
+func (b *bench) keyInUse(ctx context.Context) (key target.StateKey, err error) {
+	key = b.target.StateKey
 	err = b.lookAtMove(ctx, func(m move) error { key = m.from; return nil })
 	return key, err
 }

@@ -26,6 +26,8 @@ const maxProblems = 200
 type refusal struct {
 	result.Verdict
 	wrongCall bool
+	// fromRules means that it quotes no program, and must not be masked: it may hold a file to paste.
+	fromRules bool
 }
 
 func (r refusal) Error() string { return r.Reason }

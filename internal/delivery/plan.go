@@ -15,6 +15,7 @@ import (
 	"pinion/internal/ledger"
 	"pinion/internal/problem"
 	"pinion/internal/result"
+	"pinion/internal/selection"
 	"pinion/internal/target"
 )
 
@@ -107,6 +108,12 @@ func (p *planning) prepareInputs(ctx context.Context) error {
 	if err := p.prepare(ctx); err != nil {
 		return err
 	}
+	for _, source := range selection.Sources(p.Declaration) {
+		if _, looked := planned[source]; !looked && p.Item.Named && p.Catalog.Outstanding(source, p.Records, nil) != "" {
+			p.full.Warnings = append(p.full.Warnings, fmt.Sprintf(
+				"Its upstream %s was not planned, and is not as last applied. Its inputs may change, and that may need permission.", source))
+		}
+	}
 	p.unknown, err = p.resolveInputs(ctx, planned)
 	return err
 }
@@ -161,7 +168,10 @@ func (p *planning) checkPermission(ctx context.Context) error {
 		j := p.Judge(p.found.findings(book, tx.Now))
 		p.found.describe(&p.full, j)
 		p.consents = slices.Concat(p.consents, j.Consents)
-		return refuse(cmp.Or(j.State, j.Permission))
+		if v := cmp.Or(j.State, j.Permission); v.Stops() {
+			return refusal{Verdict: v, fromRules: true}
+		}
+		return nil
 	})
 }
 

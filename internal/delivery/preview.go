@@ -9,7 +9,6 @@ import (
 	"pinion/internal/change"
 	"pinion/internal/digest"
 	"pinion/internal/gate"
-	"pinion/internal/grant"
 	"pinion/internal/job"
 	"pinion/internal/ledger"
 	"pinion/internal/record"
@@ -117,11 +116,11 @@ func (e *Engine) propose(ctx context.Context, a job.Attempt, c gate.Case, s surv
 			s.services.clear(r)
 		}
 		if j.Unrecorded {
-			err = tx.Enter(name, grant.Close(r.Open.Print.Grants))
+			err = closeGrants(tx, c)
 		}
 		// An empty state is recorded only once its loss has been accepted, and then by the write if there is one.
 		settled := r.Open.Cleared != nil && preview.Saved == nil
-		if c.Declaration.Mode.RunsOpenTofu() && !j.State.Stops() && (len(s.stored.Objects) > 0 || r.Rescued != nil || settled) {
+		if c.Declaration.Mode.RunsOpenTofu() && !j.State.Stops() && (settled || !j.Unaccepted && (len(s.stored.Objects) > 0 || r.Rescued != nil)) {
 			r.Observe(s.stored, s.stored)
 		}
 		return errors.Join(err, log(tx), amend(tx, a, func(t *result.Target) { s.describe(t, j) }))

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"pinion/internal/digest"
@@ -125,33 +124,42 @@ func detail(tx *ledger.Tx, q job.Question) (_ *job.Detail, err error) {
 		return nil, err
 	}
 	logs, _, err := ledger.Logs.Get(tx, q.Run, q.Target)
-	return &job.Detail{Run: q.Run, Target: full.Filled(), Logs: append([]job.Log{}, logs...)}, err
+	return &job.Detail{Run: q.Run, Environment: q.Environment, Target: full.Filled(), Logs: append([]job.Log{}, logs...)}, err
 }
 
 func (r Reader) standings(ctx context.Context, project target.Project, environments []target.Environment) ([]job.Standing, error) {
 	all := []job.Standing{}
 	for _, env := range environments {
-		scope := target.Scope{Project: project, Environment: env}
-		var records record.Records
-		err := r.Ledger.View(ctx, scope, func(tx *ledger.Tx) (err error) {
-			records, err = tx.Records()
-			return err
-		})
+		more, err := r.standingsIn(ctx, target.Scope{Project: project, Environment: env})
 		if err != nil {
 			return nil, err
 		}
-		for _, name := range slices.Sorted(maps.Keys(records)) {
-			known := records[name]
-			going := known.Open.Running() != nil
-			if known.Open != nil && !going {
-				if going, err = r.Running(ctx, scope.ID(name).Slot()); err != nil {
-					return nil, err
-				}
-			}
-			if known.Open != nil || known.Latest != nil {
-				all = append(all, gate.Standing(scope.ID(name), known, going))
-			}
-		}
+		all = append(all, more...)
 	}
 	return all, nil
+}
+
+func (r Reader) standingsIn(ctx context.Context, scope target.Scope) (all []job.Standing, err error) {
+	var records record.Records
+	var unattempted []job.Standing
+	err = r.Ledger.View(ctx, scope, func(tx *ledger.Tx) error {
+		run, err := ledger.Unattempted.Newest(tx, "")
+		if err == nil {
+			unattempted, _, err = ledger.Unattempted.Get(tx, run, "")
+		}
+		if err == nil {
+			records, err = tx.Records()
+		}
+		return err
+	})
+	for name, known := range records {
+		going := known.Open.Running() != nil
+		if known.Open != nil && !going && err == nil {
+			going, err = r.Running(ctx, scope.ID(name).Slot())
+		}
+		if known.Open != nil || known.Latest != nil {
+			all = append(all, gate.Standing(scope.ID(name), known, going))
+		}
+	}
+	return gate.Overlay(all, unattempted), err
 }

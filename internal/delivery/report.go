@@ -56,10 +56,23 @@ func (e *Engine) report(tx *ledger.Tx, c gate.Case, ending job.Ending) (result.T
 	seen.Verdict = c.Conclude(r, seen.Verdict, change.Plan{Changes: full.Changes, Outputs: full.OutputChanges})
 	closed := r.Close(seen.Verdict, t.Facts, tx.Now)
 	if seen.Outcome == result.Succeeded && c.Run.Operation == result.Apply {
-		err = tx.Enter(name, grant.Close(t.Grants))
+		err = closeGrants(tx, c)
 	}
 	full = e.complete(full, seen, ending.Attempt, r)
 	return full, errors.Join(err, tx.Put(name, r), tx.Archive(name, closed), ledger.Results.Put(tx, c.Run.ID, name, full))
+}
+
+// closeGrants ends the Target's grants in the pinned commit, used or not, and keeps their changes from being
+// pointed at another Target later.
+func closeGrants(tx *ledger.Tx, c gate.Case) error {
+	held := c.Catalog.Coverage[c.Item.Name].Grants
+	err := tx.Enter(c.Item.Name, grant.Close(held))
+	for i, g := range held {
+		if i == 0 || held[i-1].Change != g.Change {
+			err = errors.Join(err, tx.Retire(g.Change, c.Catalog.Sharing(g.Change)))
+		}
+	}
+	return err
 }
 
 // complete joins what the steps have stored with what the slot saw.

@@ -1,10 +1,11 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -22,20 +23,19 @@ import (
 // survey is what Plan and Apply both find out before anything is written.
 type survey struct {
 	// root holds the saved plan. It is nil if none was made.
-	root      *tofu.Root
-	plan      change.Plan
-	stored    state.State
-	outputs   map[string]change.Forecast
-	playbooks []result.Playbook
-	services  services
-	// from is the old key, while the state still lies there.
-	from target.StateKey
+	root       *tofu.Root
+	plan       change.Plan
+	stored     state.State
+	outputs    map[string]change.Forecast
+	playbooks  []result.Playbook
+	services   services
+	rescueLost bool
 }
 
 func (s survey) whole() change.Plan { return s.plan.And(s.services.plan) }
 
 func (s survey) findings(book grant.Book, today time.Time) gate.Findings {
-	return gate.Findings{Plan: s.plan, Services: s.services.plan, Stored: s.stored, Book: book, Today: today}
+	return gate.Findings{Plan: s.plan, Services: s.services.plan, Stored: s.stored, Book: book, RescueLost: s.rescueLost, Today: today}
 }
 
 // clearance lists the writes in their order. Services are released after what they stand on, and removed before it.
@@ -65,9 +65,6 @@ func stepsOf(cleared *record.Clearance) (names []result.StepName) {
 func (s survey) describe(t *result.Target, j gate.Judgement) {
 	t.Changes, t.OutputChanges, t.Playbooks, t.Permission = s.whole().Changes, s.plan.Outputs, s.playbooks, j.Draft
 	j.Warnings = slices.Concat(j.Warnings, s.services.warnings)
-	if s.from != "" {
-		j.Warnings = append(j.Warnings, fmt.Sprintf("Once approved, Apply copies the state from %s, and leaves the old one there.", s.from))
-	}
 	for _, warning := range j.Warnings {
 		if !slices.Contains(t.Warnings, warning) {
 			t.Warnings = append(t.Warnings, warning)
@@ -104,12 +101,15 @@ func (b *bench) forecastOutputs(s survey) target.Values {
 }
 
 func (b *bench) plan(ctx context.Context, s *survey) (err error) {
-	key := b.target.StateKey
-	if s.from, err = b.formerKey(ctx); err != nil {
-		return err
-	} else if s.from != "" {
-		key = s.from
+	if rescue := b.Records[b.Item.Name].Rescued; rescue != nil {
+		_, missing := os.Stat(rescue.File)
+		s.rescueLost = missing != nil || rescue.State == state.Mark{}
 	}
+	key, err := b.keyInUse(ctx)
+	if err != nil {
+		return err
+	}
+	b.maskFormer(ctx)
 	root, err := b.initRoot(ctx, key)
 	if err != nil {
 		return err
@@ -131,7 +131,10 @@ func (b *bench) plan(ctx context.Context, s *survey) (err error) {
 	if s.plan, err = change.Classify(raw, b.secrets); errors.Is(err, change.ErrUnsupported) {
 		return refuse(result.Blocked.Because("Nothing was changed: %s.", err).Then("Upgrade Pinion, or use the OpenTofu version that it pins."))
 	}
+	if err := cmp.Or(err, b.refuseSecretKeys(s.plan)); err != nil {
+		return err
+	}
 	s.stored.Conceal(b.secrets)
 	s.root, s.outputs = root, change.Forecasts(raw, b.secrets)
-	return err
+	return nil
 }

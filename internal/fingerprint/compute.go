@@ -31,6 +31,19 @@ type Coverage struct {
 	Remote bool
 }
 
+// BringsChange leaves out what the fingerprint covers only for want of knowing better: a change to that is most
+// likely about something else.
+func (c Coverage) BringsChange(old Print) bool {
+	if c.Unresolved != "" {
+		known := maps.Clone(c.Paths)
+		for _, name := range c.Needs {
+			known[name] = old.Paths[name]
+		}
+		old.Paths = known
+	}
+	return c.Print.BringsChange(old)
+}
+
 // Taker takes the fingerprints of one commit. It is not safe for concurrent use.
 type Taker struct {
 	tree      tree.Tree

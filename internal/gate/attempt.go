@@ -1,7 +1,10 @@
 package gate
 
 import (
+	"cmp"
+	"slices"
 	"strings"
+	"time"
 
 	"pinion/internal/change"
 	"pinion/internal/job"
@@ -119,4 +122,31 @@ func Standing(id target.ID, r record.Record, going bool) job.Standing {
 		s.Verdict = result.Running.Because("Attempt %d is going on.", s.Attempt)
 	}
 	return s
+}
+
+// Unattempted is how the Targets stand that a run stopped without opening an attempt.
+func Unattempted(run result.Run, at time.Time) (stopped []job.Standing) {
+	for _, t := range run.Targets {
+		if t.Attempt == 0 && (t.Outcome == result.Blocked || t.Outcome == result.Failed) {
+			stopped = append(stopped, job.Standing{
+				Target: t.Target, Environment: run.Environment, Operation: run.Operation, Verdict: t.Verdict, Run: run.Run, At: at,
+				Revision: run.Revision, StateKey: t.StateKey,
+			})
+		}
+	}
+	return stopped
+}
+
+// Overlay lets such a standing speak for its Target until that has a later attempt.
+func Overlay(all, unattempted []job.Standing) []job.Standing {
+	for _, u := range unattempted {
+		i := slices.IndexFunc(all, func(s job.Standing) bool { return s.Target == u.Target })
+		if i < 0 {
+			all = append(all, u)
+		} else if s := &all[i]; s.Outcome.Good() && s.At.Before(u.At) {
+			s.Operation, s.Verdict, s.Run, s.At, s.Revision = u.Operation, u.Verdict, u.Run, u.At, u.Revision
+		}
+	}
+	slices.SortFunc(all, func(a, b job.Standing) int { return cmp.Compare(a.Target, b.Target) })
+	return all
 }

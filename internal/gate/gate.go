@@ -139,6 +139,8 @@ func (c Case) Identity() (v result.Verdict, consents []string) {
 	switch {
 	case len(changes) == 0:
 		return v, nil
+	case declared && was.StateKey != now.StateKey && was.StateKey != "" && c.Declaration.Backend.Keyed:
+		return v, []string{"it changes its " + strings.Join(changes, ", "), "its state is copied to the new key, unless it is there already"}
 	case declared:
 		return v, []string{"it changes its " + strings.Join(changes, ", ")}
 	}

@@ -9,6 +9,7 @@ import (
 	"pinion/internal/change"
 	"pinion/internal/grant"
 	"pinion/internal/problem"
+	"pinion/internal/record"
 	"pinion/internal/result"
 	"pinion/internal/state"
 	"pinion/internal/target"
@@ -20,7 +21,9 @@ type Findings struct {
 	Plan, Services change.Plan
 	Stored         state.State
 	Book           grant.Book
-	Today          time.Time
+	// RescueLost means that this worker cannot read the state that the backend refused.
+	RescueLost bool
+	Today      time.Time
 }
 
 // Judgement is the gate's answer to a plan.
@@ -33,6 +36,8 @@ type Judgement struct {
 	Warnings []string
 	// Unrecorded means that the commit's grants must be closed, and the state recorded.
 	Unrecorded bool
+	// Unaccepted means that the state may not be recorded before an approval.
+	Unaccepted bool
 }
 
 // Judge checks the stored state against the ledger, and the plan against the grants.
@@ -52,6 +57,9 @@ func (c Case) Judge(f Findings) Judgement {
 	case c.Run.Operation == result.Deploy && !f.Plan.Empty():
 		j.Permission = result.Blocked.Because("The infrastructure plan is not empty: %s.", f.Plan.Tally()).
 			Then("Run this first: %s", Command(result.Apply, c.ID()))
+	case len(missing) > 0 && j.Unrecorded && c.Run.Operation == result.Plan:
+		j.Permission = result.Blocked.Because("%s", f.Book.Explain(nil, missing)).
+			Then("No permission counts until the ledger has recorded the state. Run this on main, and plan again: %s", Command(result.Apply, c.ID()))
 	case len(missing) > 0:
 		draft := book.NewDraft(c.ID(), c.Catalog.HasMatrix, held, missing, f.Today)
 		j.Draft = &draft
@@ -92,13 +100,11 @@ func (c Case) judgeState(f Findings, j *Judgement) result.Verdict {
 	if !c.Declaration.Mode.RunsOpenTofu() {
 		return result.Verdict{}
 	}
-	if rescue := r.Rescued; rescue != nil {
-		if stored.Mark == rescue.Refused || stored.Mark != rescue.State && !rescue.State.Precedes(stored.Mark) {
-			v := Unsaved(c.Declaration, *rescue)
-			v.Outcome = result.Blocked
-			return v
-		}
-		return result.Verdict{}
+	if r.Rescued != nil {
+		return c.judgeRescue(*r.Rescued, f, j)
+	}
+	if lost := c.unaccounted(stored); len(lost) > 0 && c.TearsDown() {
+		j.Consents = append(j.Consents, "it cannot destroy what an uncertain step may have made outside the state: "+problem.Some(lost, 10))
 	}
 	// Only a Plan can meet a write in progress.
 	explained := r.Uncertain != nil || c.Run.Operation == result.Plan && r.Open.Wrote()
@@ -119,6 +125,37 @@ func (c Case) judgeState(f Findings, j *Judgement) result.Verdict {
 		return c.twin(f.Plan)
 	}
 	return result.Verdict{}
+}
+
+// judgeRescue blocks a Target until the state that its backend refused is pushed. Only the loss of that file can
+// be accepted instead.
+func (c Case) judgeRescue(rescue record.Rescue, f Findings, j *Judgement) result.Verdict {
+	stored := f.Stored
+	// A backend that had no state gives the pushed one a lineage of its own.
+	first := len(c.record().Objects) == 0 && len(stored.Objects) > 0 && stored.Lineage != rescue.State.Lineage
+	if stored.Mark != rescue.Refused && (first || stored.Mark == rescue.State || rescue.State.Precedes(stored.Mark)) {
+		return result.Verdict{}
+	}
+	if f.RescueLost && c.Item.Named {
+		j.Consents, j.Unaccepted = append(j.Consents, "it gives up the state that the backend refused, and loses track of the changes in it"), true
+		return result.Verdict{}
+	}
+	v := Unsaved(c.Declaration, rescue)
+	if v.Outcome = result.Blocked; f.RescueLost {
+		v.Reason += " This worker cannot read that file. If it is lost for good, run this and approve it: " + Command(c.Run.Operation, c.ID())
+	}
+	return v
+}
+
+// unaccounted lists the objects that a write which nobody saw was making, and that the state does not have.
+func (c Case) unaccounted(stored state.State) []change.Address {
+	u := c.record().Uncertain
+	if u == nil || u.Step != result.ApplyPlan {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(u.InFlight), func(address change.Address) bool {
+		return slices.Contains(stored.Objects, address) || slices.Contains(u.Doomed, address)
+	})
 }
 
 // allDoomed reports whether the write that nobody saw could have emptied the state.

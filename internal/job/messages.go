@@ -89,7 +89,8 @@ type Standing struct {
 
 // Detail is one Target's result in one run, with its logs.
 type Detail struct {
-	Run result.RunID `json:"run"`
+	Run         result.RunID       `json:"run"`
+	Environment target.Environment `json:"environment"`
 	result.Target
 	Logs []Log `json:"logs"`
 }

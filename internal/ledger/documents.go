@@ -21,6 +21,8 @@ var (
 	Forecasts = Kind[map[string]change.Forecast]{"forecasts"}
 	// Summaries are the runs' own results, kept under no Target's name.
 	Summaries = Kind[result.Run]{"summary"}
+	// Unattempted are the Targets that a full Apply stopped before their slots, which their records cannot show.
+	Unattempted = Kind[[]job.Standing]{"unattempted"}
 )
 
 // Put writes a document.

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"encoding/json"
+	"strings"
 
 	"pinion/internal/digest"
 	"pinion/internal/grant"
@@ -14,6 +15,16 @@ func (t *Tx) Book(name target.Name) (grant.Book, error) {
 	var status grant.Status
 	var objects []byte
 	book := grant.Book{}
+	var sharedBy string
+	err := t.each(`SELECT change_id, shared_by FROM changes WHERE project = $1 AND environment = $2`, nil, list(&g.Change, &sharedBy), func() error {
+		if !strings.Contains(sharedBy, " "+string(name)+" ") {
+			book[g] = grant.Entry{Status: grant.Closed}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
 	return book, t.each(`SELECT change_id, action, address, status, objects FROM grants WHERE project = $1 AND environment = $2 AND target = $3`,
 		list(name), list(&g.Change, &g.Action, &g.Address, &status, &objects), func() error {
 			entry := grant.Entry{Status: status}
@@ -35,4 +46,13 @@ func (t *Tx) Enter(name target.Name, entries grant.Book) error {
 		}
 	}
 	return nil
+}
+
+// Retire ends a change for all but the Targets that share it now. Only the first call counts.
+func (t *Tx) Retire(id grant.ChangeID, sharedBy []target.Name) error {
+	names := " "
+	for _, name := range sharedBy {
+		names += string(name) + " "
+	}
+	return t.exec(`INSERT INTO changes (project, environment, change_id, shared_by) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, id, names)
 }

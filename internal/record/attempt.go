@@ -90,6 +90,7 @@ type Admission struct {
 	Rewritten bool            `json:"rewritten,omitempty"`
 	Identity  target.Identity `json:"identity"`
 	DependsOn []target.Name   `json:"depends_on,omitempty"`
+	Given     Given           `json:"given,omitzero"`
 }
 
 // Closed is an attempt that has ended.
@@ -148,7 +149,7 @@ func (r *Record) succeed(a *Attempt, facts target.Values) {
 	switch a.Operation {
 	case result.Apply:
 		r.Applied = &Applied{Revision: a.Revision, Print: a.Print, Inputs: a.Cleared.Inputs}
-		r.DependsOn, r.Facts = admitted.DependsOn, target.Values{}
+		r.DependsOn, r.Given, r.Facts = admitted.DependsOn, admitted.Given, target.Values{}
 		maps.Copy(r.Facts, facts)
 		maps.Copy(r.Facts, a.Cleared.Facts)
 	case result.Destroy:

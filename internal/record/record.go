@@ -4,6 +4,7 @@ package record
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -33,6 +34,7 @@ type Record struct {
 	Wrote     tree.Revision   `json:"wrote,omitempty"`
 	Identity  target.Identity `json:"identity,omitzero"`
 	DependsOn []target.Name   `json:"depends_on,omitempty"`
+	Given     Given           `json:"given,omitzero"`
 
 	State   state.Mark        `json:"state,omitzero"`
 	Objects []change.Address  `json:"objects,omitempty"`
@@ -50,6 +52,31 @@ type Record struct {
 
 // Records are the Targets of one environment.
 type Records map[target.Name]Record
+
+// Given names the secrets that a Target's writes have had since its last successful Apply began.
+type Given struct {
+	Secrets map[string]target.Credential `json:"secrets,omitempty"`
+	Inputs  map[string]target.OutputRef  `json:"inputs,omitempty"`
+}
+
+// And keeps the earlier of two under one name, which is the one that the state is sure to have had.
+func (g Given) And(later Given) Given {
+	return Given{Secrets: merged(later.Secrets, g.Secrets), Inputs: merged(later.Inputs, g.Inputs)}
+}
+
+func merged[V any](under, over map[string]V) map[string]V {
+	all := map[string]V{}
+	maps.Copy(all, under)
+	maps.Copy(all, over)
+	return all
+}
+
+// Gives lists what a declaration hands its Target in secret.
+func (rs Records) Gives(d target.Declaration) Given {
+	g := Given{Secrets: d.Secrets, Inputs: maps.Clone(d.Inputs)}
+	maps.DeleteFunc(g.Inputs, func(_ string, ref target.OutputRef) bool { return !rs[ref.Target].Offer(ref.Output).Sensitive })
+	return g
+}
 
 // Applied is a successful Apply.
 type Applied struct {

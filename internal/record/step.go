@@ -60,6 +60,7 @@ func (r *Record) Begin(step Step) {
 		r.Own(release.Unit)
 	}
 	r.Revision, r.Wrote, r.Identity = admitted.Revision, admitted.Revision, admitted.Identity
+	r.Given = r.Given.And(admitted.Given)
 	r.DependsOn = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.DependsOn, admitted.DependsOn))))
 	if r.Open.Operation != result.Deploy || r.Applied != nil && !r.Applied.Print.Equal(r.Open.Print) {
 		r.Applied = nil

@@ -68,3 +68,13 @@ func (l *loader) permissionFiles(dir string) []string {
 	}
 	return files
 }
+
+// Sharing lists the Targets that hold a grant of a change.
+func (r *Registry) Sharing(id grant.ChangeID) (names []target.Name) {
+	for _, t := range r.Targets {
+		if slices.ContainsFunc(t.Grants, func(g grant.Grant) bool { return g.Change == id }) {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}

@@ -28,7 +28,7 @@ func (p Page) table(rows [][]string) {
 // Standings writes how each Target stands, and then what needs attention.
 func (p Page) Standings(project target.Project, all []job.Standing) {
 	if len(all) == 0 {
-		p.line(0, fmt.Sprintf("The ledger knows no such Target of %s: none has had an Apply yet.", project))
+		p.line(0, fmt.Sprintf("The ledger knows no Target of %s: none has had an Apply yet.", project))
 		return
 	}
 	rows := [][]string{{"ENVIRONMENT", "TARGET", "OPERATION", "OUTCOME", "REVISION", "ATTEMPT", "OBJECTS", "AT"}}

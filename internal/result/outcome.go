@@ -20,6 +20,9 @@ const (
 	Destroy Operation = "Destroy"
 )
 
+// OnlyReads reports whether the operation takes no slot and writes to no service.
+func (o Operation) OnlyReads() bool { return o == Plan }
+
 // Well is the outcome of this operation when nothing is amiss.
 func (o Operation) Well() Outcome {
 	if o == Plan {

@@ -125,6 +125,8 @@ func (s Situation) whyNone() string {
 	switch {
 	case len(s.Pinned.Targets) == 0:
 		return "No Target is selected: the registry is empty."
+	case s.Operation == result.Destroy && !s.Pinned.HasMatrix:
+		return "No Target is selected: only a matrix row can be ephemeral. To take a Target down, merge retire: true and run Apply."
 	case s.Operation == result.Deploy || s.Operation == result.Destroy:
 		return "No Target is selected: every row is excluded."
 	case s.Branch:

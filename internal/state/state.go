@@ -37,6 +37,8 @@ type Output struct {
 type State struct {
 	Mark
 	Objects []change.Address
+	// IDs are those of the objects that have one, and whose id is no secret.
+	IDs     []change.Identifier
 	Outputs map[string]Output
 }
 
@@ -82,6 +84,10 @@ func Parse(data []byte, secrets *mask.Set) (State, error) {
 				s.Objects = append(s.Objects, change.Address(prefix+i.index()))
 			}
 			secrets.Add(i.secrets()...)
+			var attributes struct{ ID string }
+			if json.Unmarshal(i.Attributes, &attributes) == nil && attributes.ID != "" && r.Mode == "managed" && !secrets.Holds(attributes.ID) {
+				s.IDs = append(s.IDs, change.Identifier{Type: r.Type, ID: attributes.ID})
+			}
 		}
 	}
 	slices.Sort(s.Objects)

@@ -84,6 +84,10 @@ func (r *Root) Init(ctx context.Context) error {
 }
 
 func (r *Root) init(ctx context.Context, options ...tfexec.InitOption) error {
+	// terraform-exec would otherwise ask for the version in the middle of init, and write the answer to the log.
+	if err := r.run(ctx, nil, nil, func() error { _, _, err := r.tf.Version(ctx, false); return err }); err != nil {
+		return failed("version", err)
+	}
 	env := r.earlyVariables()
 	run := func() error {
 		return failed("init", r.run(ctx, r.Log, env, func() error { return r.tf.Init(ctx, options...) }))

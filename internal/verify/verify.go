@@ -19,8 +19,9 @@ import (
 
 const (
 	// maxAnswer is how much of a reply or a command's output is searched.
-	maxAnswer = 4 << 20
-	grace     = 2 * time.Second
+	maxAnswer    = 4 << 20
+	maxRedirects = 10
+	grace        = 2 * time.Second
 )
 
 // Place is where checks run. Nothing that goes to Log, or into an error, is masked.
@@ -85,16 +86,22 @@ func get(ctx context.Context, c target.Check) ([]byte, error) {
 	}
 	// A connection kept from before the release could still lead to the old server.
 	request.Close = true
-	client := http.Client{}
-	if c.Status/100 == 3 {
-		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	}
+	// A login page elsewhere says nothing of this service.
+	client := http.Client{CheckRedirect: func(next *http.Request, via []*http.Request) error {
+		if c.Status/100 == 3 || next.URL.Host != request.URL.Host || len(via) == maxRedirects {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}}
 	reply, err := client.Do(request)
 	if err != nil {
 		return nil, errors.Unwrap(err)
 	}
 	defer reply.Body.Close()
 	if c.Status != 0 && reply.StatusCode != c.Status || c.Status == 0 && reply.StatusCode/100 != 2 {
+		if elsewhere, err := reply.Location(); err == nil {
+			return nil, fmt.Errorf("it answered %s, leading to %s", reply.Status, elsewhere.Host+elsewhere.Path)
+		}
 		return nil, fmt.Errorf("it answered %s", reply.Status)
 	}
 	return io.ReadAll(io.LimitReader(reply.Body, maxAnswer))

@@ -39,6 +39,16 @@ CREATE TABLE grants (
     PRIMARY KEY (project, environment, target, id)
 );
 
+-- A change that some Target has closed is over for every Target that did not share it then.
+CREATE TABLE changes (
+    project     TEXT NOT NULL,
+    environment TEXT NOT NULL,
+    change_id   TEXT NOT NULL,
+    -- The names of those that did, each between spaces.
+    shared_by   TEXT NOT NULL,
+    PRIMARY KEY (project, environment, change_id)
+);
+
 CREATE TABLE runs (
     project     TEXT NOT NULL,
     environment TEXT NOT NULL,

@@ -68,6 +68,8 @@ type request struct {
 	token string
 	// unserved marks a write that no visitor can see, so that its late arrival would be no surprise.
 	unserved bool
+	// info receives what a page says about its list.
+	info *pageInfo
 }
 
 // apiError is an answer other than success. Status 0 is no answer.
@@ -126,6 +128,7 @@ func (c *client) send(ctx context.Context, r request, timeout time.Duration, res
 	reply := struct {
 		Success bool
 		Result  json.RawMessage
+		Info    json.RawMessage `json:"result_info"`
 		Errors  []struct {
 			Code    int
 			Message string
@@ -134,6 +137,9 @@ func (c *client) send(ctx context.Context, r request, timeout time.Duration, res
 	err = json.NewDecoder(io.LimitReader(response.Body, maxReply)).Decode(&reply)
 	if err == nil && reply.Success && result != nil {
 		err = json.Unmarshal(reply.Result, result)
+	}
+	if err == nil && reply.Info != nil && r.info != nil {
+		err = json.Unmarshal(reply.Info, r.info)
 	}
 	switch ok := response.StatusCode < http.StatusMultipleChoices; {
 	case ok && err != nil:

@@ -56,7 +56,7 @@ func (s *Server) routeEndpoints() []endpoint {
 func listZones(r *http.Request) reply {
 	list := []object{}
 	for id, name := range zones {
-		if query := r.URL.Query(); query.Get("name") == name && query.Get("account.id") == Account {
+		if query := r.URL.Query(); query.Get("name") == name && (!query.Has("account.id") || query.Get("account.id") == Account) {
 			list = append(list, object{"id": id, "name": name})
 		}
 	}

@@ -1,4 +1,4 @@
-// Package fakeflare is a stand-in for Cloudflare's API of Workers, routes and Pages, written from its reference.
+// Package fakeflare is a stand-in for Cloudflare's API of Workers, routes, Pages and DNS records, written from its reference.
 package fakeflare
 
 import (
@@ -56,15 +56,19 @@ type Server struct {
 	routes   []route
 	projects map[string]*project
 	// doomed makes the next Pages deployment fail.
-	doomed bool
+	doomed  bool
+	records []record
+	// pageFaults befall one page of every counted list, by its number.
+	pageFaults map[int]pageFault
 }
 
 // Start serves on loopback until the test ends.
 func Start(t testing.TB) *Server {
 	t.Helper()
 	s := &Server{closing: make(chan struct{}), faults: map[string][]fault{}, scripts: map[string]*script{}, projects: map[string]*project{}}
+	s.pageFaults = map[int]pageFault{}
 	mux := http.NewServeMux()
-	for _, e := range slices.Concat(s.workerEndpoints(), s.routeEndpoints(), s.pagesEndpoints()) {
+	for _, e := range slices.Concat(s.workerEndpoints(), s.routeEndpoints(), s.pagesEndpoints(), s.listEndpoints()) {
 		mux.HandleFunc(e.pattern, s.serve(e))
 	}
 	server := httptest.NewServer(http.StripPrefix("/client/v4", mux))
@@ -97,6 +101,7 @@ type reply struct {
 	status, code int
 	message      string
 	result       any
+	info         object
 }
 
 type object = map[string]any
@@ -173,7 +178,11 @@ func (s *Server) serve(e endpoint) http.HandlerFunc {
 		}
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(answer.status)
-		_ = json.NewEncoder(w).Encode(object{"success": answer.code == 0, "errors": errors, "messages": []object{}, "result": answer.result})
+		body := object{"success": answer.code == 0, "errors": errors, "messages": []object{}, "result": answer.result}
+		if answer.info != nil {
+			body["result_info"] = answer.info
+		}
+		_ = json.NewEncoder(w).Encode(body)
 	}
 }
 

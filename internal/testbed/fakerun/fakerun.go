@@ -44,7 +44,7 @@ func Start(t testing.TB) *Server {
 		ReadToken: "read-" + rand.Text(), WriteToken: "write-" + rand.Text(), IDToken: "id-" + rand.Text(),
 		t: t, address: listener.Addr().String(),
 		services: map[string]*service{}, sites: map[site]*httptest.Server{}, resolved: map[string]string{},
-		faults: faults{images: map[string]ailment{}},
+		faults: faults{images: map[string]ailment{}, pages: map[int]pageFault{}},
 	}
 	s.registry = httptest.NewServer(s.registryHandler())
 	server := grpc.NewServer(grpc.UnaryInterceptor(s.intercept), grpc.WaitForHandlers(true))

@@ -20,6 +20,7 @@ type faults struct {
 	images   map[string]ailment
 	replies  []reply
 	refusals []refusal
+	pages    map[int]pageFault
 	slowness int
 	private  bool
 	// login is what the registry demands, and registryBusy the number of 429s that it still owes.
@@ -139,7 +140,7 @@ func (s *Server) admit(ctx context.Context, method string) error {
 	switch strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), ",") {
 	case "Bearer " + s.WriteToken:
 	case "Bearer " + s.ReadToken:
-		if !strings.HasPrefix(method, "Get") {
+		if !strings.HasPrefix(method, "Get") && !strings.HasPrefix(method, "List") {
 			return status.Errorf(codes.PermissionDenied, "this caller may not use %s", method)
 		}
 	default:

@@ -81,7 +81,7 @@ var (
 	runMemory   = regexp.MustCompile(`^[1-9][0-9]*[MG]i?$`)
 	runAccount  = regexp.MustCompile(`^[^@\s]+@[^@\s]+$`)
 	runPath     = regexp.MustCompile(`^/[^\s#]*$`)
-	runHole     = regexp.MustCompile(`\$\{outputs\.[\w-]+\}`)
+	runHole     = regexp.MustCompile(`\$\{(inputs|outputs)\.[\w-]+\}`)
 )
 
 func readCloudRun(n *yamlfile.Node, row Row) []Unit {
@@ -138,7 +138,7 @@ func runPlace(item *yamlfile.Node, key, otherwise string, form *regexp.Regexp, e
 // runValue reads a value that has the given form, or waits for an output.
 func runValue(n *yamlfile.Node, form *regexp.Regexp, what, example string) string {
 	text := n.Text()
-	if n.Is(yamlfile.Scalar) && !Unfilled(text) && !form.MatchString(text) {
+	if n.Is(yamlfile.Scalar) && !runHole.MatchString(text) && !form.MatchString(text) {
 		n.Fault(fmt.Sprintf("%q is not %s.", text, what), "Write it as in "+example+".")
 	}
 	return text

@@ -2,6 +2,11 @@
 package score
 
 import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
 	"pinion/internal/delegation"
 	"pinion/internal/inventory"
 	"pinion/internal/problem"
@@ -41,5 +46,66 @@ type Resource struct {
 	Wants   []string
 }
 
-// Read reads a Score file, whose faults go to the document's list.
-func Read(doc *yamlfile.Node, row release.Row) Workload { return Workload{} }
+const (
+	apiVersion = "score.dev/v1b1"
+	// ownPrefix begins Pinion's annotations. All others belong to other tools.
+	ownPrefix = "pinion/"
+)
+
+// nameForm has no _, so no two pairs of a resource and an output are joined into one name.
+var nameForm = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
+
+type reader struct {
+	Workload
+	row      release.Row
+	metadata *yamlfile.Node
+	// literals are the values of each external resource.
+	literals map[string]*yamlfile.Node
+}
+
+// Read reads a Score file, whose faults go to the document's list. Units leaves out the row's earlier ones.
+func Read(doc *yamlfile.Node, row release.Row) Workload {
+	doc.Only("apiVersion", "metadata", "resources", "containers", "service")
+	yamlfile.Word(doc.Need("apiVersion", apiVersion), apiVersion)
+	r := reader{row: row, metadata: doc.Need("metadata", "{name: shop}"), literals: map[string]*yamlfile.Node{}}
+	name := r.metadata.Need("name", "shop")
+	if r.Name = name.Text(); name.Is(yamlfile.Scalar) {
+		checkName(name, r.Name)
+	}
+	r.resources(doc.Get("resources"))
+	r.containers(doc.Get("containers"), name)
+	checkPorts(doc.Get("service"))
+	return r.Workload
+}
+
+func checkName(at *yamlfile.Node, name string) {
+	if !nameForm.MatchString(name) {
+		at.Fault(fmt.Sprintf("%q cannot be a name in Score.", problem.Clip(name, 120)),
+			"Use at most 63 lower-case letters, digits and -, with no - first or last.")
+	}
+}
+
+// annotations gives Pinion's own without their prefix. A known name that ends in a dot stands for all that begin so.
+func annotations(metadata *yamlfile.Node, known ...string) (own []yamlfile.Field) {
+	for _, f := range metadata.Get("annotations").Fields() {
+		key, ours := strings.CutPrefix(f.Key, ownPrefix)
+		switch family, _, dotted := strings.Cut(key, "."); {
+		case !ours:
+		case !slices.Contains(known, key) && (!dotted || !slices.Contains(known, family+".")):
+			f.Value.Fault(fmt.Sprintf("The annotation %q is not known here.", f.Key), problem.Choose(key, known))
+		case !f.Value.Is(yamlfile.Scalar):
+			f.Value.Fault(fmt.Sprintf("The annotation %s must be a single value.", f.Key), "Write it as text, in quotes.")
+		default:
+			own = append(own, yamlfile.Field{Key: key, At: f.At, Value: f.Value})
+		}
+	}
+	return own
+}
+
+// find is the value of a key among fields, or nil.
+func find(fields []yamlfile.Field, key string) *yamlfile.Node {
+	if i := slices.IndexFunc(fields, func(f yamlfile.Field) bool { return f.Key == key }); i >= 0 {
+		return fields[i].Value
+	}
+	return nil
+}

@@ -28,7 +28,7 @@ var (
 	}
 
 	valueName = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
-	hole      = regexp.MustCompile(`\$\{(inputs|outputs)\.[\w.-]+\}`)
+	hole      = regexp.MustCompile(`\$\{(inputs|outputs)\.[\w-]+\}`)
 )
 
 // Keys lists the keys of every provider.

@@ -1,0 +1,89 @@
+package faketfe
+
+import (
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"sync"
+)
+
+// Read stands for every request that is no write, where a fault is injected.
+const Read = "read"
+
+// fault befalls one request. The faults of one kind of request are used up in the order given.
+type fault struct {
+	status            int
+	drop, lose        bool
+	reached, released chan struct{}
+}
+
+func (s *Server) inject(op string, f fault) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.faults[op] = append(s.faults[op], f)
+}
+
+// HoldAfter lets the next write of this kind take effect, and withholds its reply until release is called.
+func (s *Server) HoldAfter(op string) (reached <-chan struct{}, release func()) {
+	f := fault{reached: make(chan struct{}), released: make(chan struct{})}
+	s.inject(op, f)
+	return f.reached, sync.OnceFunc(func() { close(f.released) })
+}
+
+// LoseReply lets the next write of this kind take effect, and then cuts the connection.
+func (s *Server) LoseReply(op string) { s.inject(op, fault{lose: true}) }
+
+// Drop cuts the connection of the next request of this kind, which has no effect.
+func (s *Server) Drop(op string) { s.inject(op, fault{drop: true}) }
+
+// Fail answers the next requests of this kind with a status, such as 429. They have no effect.
+func (s *Server) Fail(op string, status, times int) {
+	for range times {
+		s.inject(op, fault{status: status})
+	}
+}
+
+// Writes is the journal of the writes that clients have made.
+func (s *Server) Writes() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.journal)
+}
+
+// withFaults runs a handler under the lock, and lets the next fault of its kind befall it.
+func (s *Server) withFaults(op string, handle http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		reply := httptest.NewRecorder()
+		f := s.attempt(op, func() { handle(reply, r) })
+		if f.reached != nil {
+			close(f.reached)
+			select {
+			case <-f.released:
+			case <-s.closing:
+			}
+		}
+		switch {
+		case f.drop, f.lose:
+			panic(http.ErrAbortHandler)
+		case f.status != 0:
+			refuse(w, f.status, http.StatusText(f.status))
+		default:
+			maps.Copy(w.Header(), reply.Header())
+			w.WriteHeader(reply.Code)
+			_, _ = reply.Body.WriteTo(w)
+		}
+	}
+}
+
+func (s *Server) attempt(op string, handle func()) (f fault) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if queued := s.faults[op]; len(queued) > 0 {
+		f, s.faults[op] = queued[0], queued[1:]
+	}
+	if f.status == 0 && !f.drop {
+		handle()
+	}
+	return f
+}

@@ -28,9 +28,15 @@ const (
 	report        name = "Report result"
 	salvage       name = "Salvage result"
 	handover      name = "Find replacement"
+	announce      name = "Announce approval"
 	conclude      name = "Conclude run"
 
 	plan        name = "Create preview plan"
+	drift       name = "Compare with main"
+	discover    name = "Discover unmanaged objects"
+	request     name = "Request"
+	await       name = "Look at delegated resource"
+	follow      name = "Follow delegated resources"
 	preview     name = "Create saved plan"
 	applyPlan   name = "Apply saved plan"
 	runPlaybook name = "Run playbook"
@@ -50,9 +56,15 @@ func Register(r worker.ActivityRegistry, e *delivery.Engine) {
 	register(r, report, e.Report)
 	register(r, salvage, e.Salvage)
 	register(r, handover, e.Handover)
+	register(r, announce, e.Announce)
 	register(r, conclude, e.Conclude)
 
 	register(r, plan, beating(e.Limits, e.Plan))
+	register(r, drift, beating(e.Limits, e.Drift))
+	register(r, discover, beating(e.Limits, e.Discover))
+	register(r, request, beating(e.Limits, e.Request))
+	register(r, await, beating(e.Limits, e.Await))
+	register(r, follow, beating(e.Limits, e.Follow))
 	register(r, preview, beating(e.Limits, e.Preview))
 	register(r, applyPlan, beating(e.Limits, e.ApplyPlan))
 	register(r, runPlaybook, beating(e.Limits, e.RunPlaybook))
@@ -116,6 +128,8 @@ const (
 	longest = 7 * 24 * time.Hour
 	// readTries lets work that only reads move on from two dead workers. Its own failures are verdicts.
 	readTries = 3
+	// driftTries is one: a look that lost its worker is Incomplete, and the next schedule makes another.
+	driftTries = 1
 	// writeTries is one: after a failure, the workflow asks the ledger what happened.
 	writeTries = 1
 )

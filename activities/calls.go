@@ -3,6 +3,7 @@ package activities
 import (
 	"go.temporal.io/sdk/workflow"
 
+	"pinion/internal/discovery"
 	"pinion/internal/job"
 	"pinion/internal/result"
 )
@@ -90,4 +91,34 @@ func AskService(ctx workflow.Context, w job.Write) (result.Verdict, error) {
 // Verify runs the Target's checks.
 func Verify(ctx workflow.Context, a job.Attempt) (result.Verdict, error) {
 	return execute[result.Verdict](ctx, verify, string(a.Item.Name), a.Work, placement{job.MainQueue, a.Run.Limits.Queued(), readTries}, a)
+}
+
+// Announce tells the webhook of an awaited approval, and returns why it could not, or "".
+func Announce(ctx workflow.Context, a job.Announcement) (string, error) {
+	return book[string](ctx, announce, brief, a)
+}
+
+// Drift compares one Target with its services, on the pool that has only read-only credentials.
+func Drift(ctx workflow.Context, w job.Work) (result.Target, error) {
+	return execute[result.Target](ctx, drift, string(w.Item.Name), w, placement{job.PlanQueue, w.Run.Limits.Queued(), driftTries}, w)
+}
+
+// Discover finds the objects that no Target owns.
+func Discover(ctx workflow.Context, run job.Run) (discovery.Findings, error) {
+	return execute[discovery.Findings](ctx, discover, "", job.Work{Run: run}, placement{job.PlanQueue, run.Limits.Queued(), driftTries}, run)
+}
+
+// Request asks another system for a resource.
+func Request(ctx workflow.Context, w job.Write) (result.Verdict, error) {
+	return execute[result.Verdict](ctx, request, w.Resource, w.Work, placement{job.MainQueue, w.Run.Limits.Queued(), writeTries}, w)
+}
+
+// Await looks once at a delegated resource.
+func Await(ctx workflow.Context, w job.Write) (result.Verdict, error) {
+	return execute[result.Verdict](ctx, await, w.Resource, w.Work, placement{job.MainQueue, w.Run.Limits.Queued(), readTries}, w)
+}
+
+// Follow looks once at a Target's delegated resources, and reports whether it has any.
+func Follow(ctx workflow.Context, w job.Work) (bool, error) {
+	return execute[bool](ctx, follow, string(w.Item.Name), w, placement{job.PlanQueue, w.Run.Limits.Queued(), driftTries}, w)
 }

@@ -212,6 +212,10 @@ func (c *crash) done() bool {
 func (c *crash) play() (row string) {
 	pass := c.stopAtBoundary()
 	end := faults[c.fault](c)
+	if c.boundary == "slot" && end != nil {
+		end() // Freeing the slot takes Temporal.
+		end = nil
+	}
 	if pass(); end != nil {
 		end()
 	}

@@ -55,14 +55,7 @@ func playRelease(t *testing.T, c cell, postgres testbed.PostgresServer) (row str
 
 	reached, release := h.releaseWrites()[c.boundary]()
 	p := h.run("apply")
-	h.until(c.boundary, func() bool {
-		select {
-		case <-reached:
-			return true
-		default:
-			return p.over()
-		}
-	})
+	h.closed(reached)
 	working.kill()
 	release()
 	h.worker()

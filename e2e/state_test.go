@@ -15,10 +15,15 @@ import (
 
 const keyOfA = "terraform/default/shop/default/default/a/terraform.tfstate"
 
-// documented returns the block of shell that follows a heading of the manual.
-func (w *world) documented(page, heading string) string {
+func (w *world) manual(page string) []byte {
 	text, err := os.ReadFile(filepath.Join("..", "docs", page))
 	w.must(err)
+	return text
+}
+
+// documented returns the block of shell that follows a heading of the manual.
+func (w *world) documented(page, heading string) string {
+	text := w.manual(page)
 	block := regexp.MustCompile("(?s)# " + heading + "\n.*?```sh\n(.*?)```").FindSubmatch(text)
 	if block == nil {
 		w.t.Fatalf("%s has no commands under %q", page, heading)

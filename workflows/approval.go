@@ -32,6 +32,9 @@ func (s *slot) awaitApproval(ctx workflow.Context) result.Verdict {
 	workflow.SetCurrentDetails(ctx, fmt.Sprintf("Waiting for an approval of %s:\n\n    %s", awaited.Plan, gate.Approve(s.attempt.ID(), awaited.Digest)))
 
 	s.result.Awaiting = &awaited
+	if failure, _ := activities.Announce(ctx, job.Announcement{Work: s.attempt.Work, Awaited: awaited}); failure != "" {
+		s.result.Warnings = append(s.result.Warnings, unsent(failure))
+	}
 	v := s.awaitDecision(ctx, since)
 	if s.result.Awaiting = nil; v.Stops() {
 		return v

@@ -70,6 +70,7 @@ func blockerOf(item job.Item, turns map[target.Name]turn) (blocker *result.Targe
 
 func (r *run) takeTurn(ctx workflow.Context, item job.Item, blocker *result.Target) turn {
 	t, selected := r.work(ctx, job.Work{Run: r.selection.Run, Item: item}, blocker)
+	t.Verdict = r.start.Operation.Says(t.Verdict)
 	if r.note(item.Name, t.Verdict); !selected {
 		return turn{blocker: blocker}
 	}
@@ -117,8 +118,12 @@ func (r *run) work(ctx workflow.Context, w job.Work, blocker *result.Target) (_ 
 
 func (r *run) carryOut(ctx workflow.Context, w job.Work) result.Target {
 	r.note(w.Item.Name, result.Verdict{Outcome: result.Running})
-	if w.Run.Operation == result.Plan {
-		t, err := activities.Plan(ctx, w)
+	if w.Run.Operation.OnlyReads() {
+		look := activities.Plan
+		if w.Run.Operation == result.Drift {
+			look = activities.Drift
+		}
+		t, err := look(ctx, w)
 		if err != nil {
 			return w.Result(orFailure(t.Verdict, err))
 		}

@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"pinion/activities"
+	"pinion/internal/discovery"
 	"pinion/internal/job"
 	"pinion/internal/result"
 	"pinion/internal/target"
@@ -26,12 +27,13 @@ func (in *input) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// operation is the workflow of Plan, Apply, Deploy or Destroy.
+// operation is the workflow of Plan, Apply, Drift, Deploy or Destroy.
 func operation(op result.Operation) func(workflow.Context, input) (result.Run, error) {
 	return func(ctx workflow.Context, in input) (result.Run, error) {
 		r := newRun(ctx, op, job.Request(in))
 		if r.pin(ctx) {
 			r.fanOut(ctx)
+			r.discover(ctx)
 			r.handOver(ctx)
 			r.sumUp()
 		}
@@ -64,12 +66,28 @@ func newRun(ctx workflow.Context, op result.Operation, request job.Request) *run
 
 func (r *run) pin(ctx workflow.Context) bool {
 	s, err := activities.Pin(ctx, r.start)
-	if r.result.Verdict = orFailure(s.Verdict, err); err != nil {
+	if r.result.Verdict = r.start.Operation.Says(orFailure(s.Verdict, err)); err != nil {
 		return false
 	}
 	r.selection, r.result.Scope, r.result.Revision, r.result.Details = s, s.Run.Scope, s.Run.Revision, s.Details
 	r.result.Problems, r.result.WrongCall, r.result.Excluded = s.Problems, s.WrongCall, s.Excluded
 	return !s.Verdict.Stops()
+}
+
+// discover adds to Drift the objects that no Target owns. It follows the Targets, whose states say what they do.
+func (r *run) discover(ctx workflow.Context) {
+	if r.start.Operation != result.Drift {
+		return
+	}
+	findings := discovery.NewFindings(0)
+	if r.selection.Discovers {
+		var err error
+		if findings, err = activities.Discover(ctx, r.selection.Run); err != nil {
+			findings = discovery.NewFindings(1)
+			findings.Add(discovery.Scope{Name: "every scope"}, nil, orFailure(result.Verdict{}, err).Reason, discovery.Ownership{}, nil)
+		}
+	}
+	r.result.Findings, r.result.ObservedAt = &findings, r.selection.Run.Started
 }
 
 // handOver names the Apply that covers what was Superseded. Without one, that work has simply failed.
@@ -107,9 +125,13 @@ func (r *run) conclude(ctx workflow.Context) {
 	}
 	concluded, err := activities.Conclude(ctx, job.Conclusion{Run: r.selection.Run, Result: r.result, Named: r.start.Targets})
 	if r.result.Stale = concluded.Stale; err != nil {
-		r.result.Reason += fmt.Sprintf(" This result could not be stored: %s.", cause(err))
+		r.result.Warnings = append(r.result.Warnings, fmt.Sprintf("This result could not be stored: %s.", cause(err)))
+	} else if concluded.Unsent != "" {
+		r.result.Warnings = append(r.result.Warnings, unsent(concluded.Unsent))
 	}
 }
+
+func unsent(cause string) string { return fmt.Sprintf("A notice could not be sent: %s.", cause) }
 
 func (r *run) note(name target.Name, v result.Verdict) {
 	r.updates = append(r.updates, job.NewUpdate(name, v))

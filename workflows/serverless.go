@@ -15,19 +15,7 @@ func serverless(ctx workflow.Context, w job.Write) (job.Delivered, error) {
 	ctx, _ = workflow.NewDisconnectedContext(ctx)
 	var d delivery
 	for _, w.Step = range w.Releases {
-		d.step(ctx, w.Step, func() result.Verdict { return releaseStep(ctx, w) })
+		d.step(ctx, w.Step, func() result.Verdict { return startOrAsk(ctx, w, activities.Release) })
 	}
 	return end(d.Verdict, d.Delivered)
-}
-
-// releaseStep asks the service about a step that failed, since it may only have been lost from sight.
-func releaseStep(ctx workflow.Context, w job.Write) result.Verdict {
-	v := startAnywhere(ctx, w, activities.Release)
-	if v.Outcome != result.Failed {
-		return v
-	}
-	if answer, err := activities.AskService(ctx, w); err == nil && answer.Outcome.Good() {
-		return answer
-	}
-	return v
 }

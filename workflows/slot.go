@@ -28,7 +28,8 @@ func holdSlot(ctx workflow.Context, w job.Work) (result.Target, error) {
 	ctx = s.pastCancelling(ctx)
 	s.steps(ctx,
 		step{name: result.Serverless, do: s.serverless, when: func() bool { return s.releases() && w.TearsDown() }},
-		step{name: result.Selfhost, do: s.selfhost, when: func() bool { return w.Declaration.Mode != target.Serverless }},
+		step{name: result.Selfhost, do: s.selfhost, when: s.hosted},
+		step{name: result.Delegated, do: s.delegated, when: func() bool { return len(s.preview.Delegations) > 0 }},
 		step{name: result.Serverless, do: s.serverless, when: func() bool { return s.releases() && !w.TearsDown() }},
 		step{name: result.Verify, do: s.verify, when: w.Verifies},
 	)
@@ -92,10 +93,22 @@ func (s *slot) selfhost(ctx workflow.Context) result.Verdict {
 		if !delivered.PlanLost || try == planTries {
 			return s.adopt(delivered)
 		}
-		if v := s.planAgain(ctx); v.Stops() || s.cancelled() {
+		if v := s.planAgain(ctx); v.Stops() || s.cancellable.Err() != nil {
 			return cmp.Or(v, cancelled)
 		}
 	}
+}
+
+func (s *slot) hosted() bool {
+	return s.attempt.Declaration.Mode != target.Serverless && s.attempt.Declaration.Mode != target.Delegated
+}
+
+// delegated is the one child that hears of a cancellation, since most of it is waiting.
+func (s *slot) delegated(workflow.Context) result.Verdict {
+	if s.cancellable.Err() != nil {
+		return result.Failed.Because("The run was cancelled before another system was asked.").Then("Run again.")
+	}
+	return s.adopt(s.startChild(s.cancellable, result.Delegated))
 }
 
 func (s *slot) releases() bool {
@@ -114,9 +127,9 @@ func (s *slot) startChild(ctx workflow.Context, child result.StepName) job.Deliv
 	_ = workflow.SideEffect(ctx, func(ctx workflow.Context) any { return workflow.GetInfo(ctx).WorkflowExecution.RunID }).Get(&execution)
 	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID:        fmt.Sprintf("%s/%s/%d-%s", strings.ToLower(string(child)), s.attempt.ID(), s.attempt.Number, execution[max(len(execution)-6, 0):]),
-		ParentClosePolicy: enums.PARENT_CLOSE_POLICY_ABANDON, StaticSummary: s.preview.Tally,
+		ParentClosePolicy: enums.PARENT_CLOSE_POLICY_ABANDON, StaticSummary: s.preview.Tally, WaitForCancellation: true,
 	})
-	write := job.Write{Attempt: s.attempt, Saved: s.preview.Saved, Releases: s.preview.Releases}
+	write := job.Write{Attempt: s.attempt, Saved: s.preview.Saved, Releases: s.preview.Releases, Delegations: s.preview.Delegations}
 	delivered, err := resultOf[job.Delivered](ctx, workflow.ExecuteChildWorkflow(ctx, string(child), write))
 	delivered.Verdict = orFailure(delivered.Verdict, err)
 	return delivered

@@ -17,8 +17,8 @@ type slot struct {
 	result  result.Target
 	step    result.StepName
 	ignored string
-	// cancelled still tells, after pastCancelling, whether the run was.
-	cancelled func() bool
+	// cancellable is the context from before pastCancelling.
+	cancellable workflow.Context
 }
 
 func newSlot(ctx workflow.Context, w job.Work) *slot {
@@ -66,7 +66,7 @@ func (s *slot) steps(ctx workflow.Context, steps ...step) {
 // pastCancelling is the last point at which a cancellation stops the Target. From here on it may write, and so
 // it finishes.
 func (s *slot) pastCancelling(ctx workflow.Context) workflow.Context {
-	if s.cancelled = func() bool { return ctx.Err() != nil }; s.cancelled() {
+	if s.cancellable = ctx; ctx.Err() != nil {
 		s.result.Verdict = cmp.Or(s.result.Verdict, cancelled)
 	}
 	disconnected, _ := workflow.NewDisconnectedContext(ctx)

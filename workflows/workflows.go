@@ -15,16 +15,21 @@ import (
 	"pinion/internal/result"
 )
 
-const slotWorkflow = "Target"
+const (
+	slotWorkflow   = "Target"
+	followWorkflow = "Follow"
+)
 
 // Register gives a worker every workflow. Read answers the queries that are put to the ledger.
 func Register(r worker.WorkflowRegistry, read func(job.Question) (job.Page, error)) {
-	for _, op := range []result.Operation{result.Plan, result.Apply, result.Deploy, result.Destroy} {
+	for _, op := range []result.Operation{result.Plan, result.Apply, result.Drift, result.Deploy, result.Destroy} {
 		r.RegisterWorkflowWithOptions(operation(op), workflow.RegisterOptions{Name: string(op)})
 	}
 	r.RegisterWorkflowWithOptions(holdSlot, workflow.RegisterOptions{Name: slotWorkflow})
 	r.RegisterWorkflowWithOptions(selfhost, workflow.RegisterOptions{Name: string(result.Selfhost)})
 	r.RegisterWorkflowWithOptions(serverless, workflow.RegisterOptions{Name: string(result.Serverless)})
+	r.RegisterWorkflowWithOptions(delegated, workflow.RegisterOptions{Name: string(result.Delegated)})
+	r.RegisterWorkflowWithOptions(follow, workflow.RegisterOptions{Name: followWorkflow})
 	// Plans and logs reach a starter through a query, since an answer to one is not kept in any history.
 	r.RegisterWorkflowWithOptions(func(ctx workflow.Context) error {
 		return workflow.SetQueryHandler(ctx, job.ReadQuery, read)

@@ -50,3 +50,15 @@ func startAnywhere(ctx workflow.Context, w job.Write, write writer) result.Verdi
 	}
 	return result.Failed.Because("No worker began the step %q.", w.Step).Then("Check the workers and the ledger, and run again.")
 }
+
+// startOrAsk is startAnywhere for a service that can say what became of a step that was lost from sight.
+func startOrAsk(ctx workflow.Context, w job.Write, write writer) result.Verdict {
+	v := startAnywhere(ctx, w, write)
+	if v.Outcome != result.Failed {
+		return v
+	}
+	if answer, err := activities.AskService(ctx, w); err == nil && answer.Outcome.Good() {
+		return answer
+	}
+	return v
+}

@@ -123,6 +123,8 @@ type Plan struct {
 	Changes     []Change    `json:"changes"`
 	Outputs     []Output    `json:"output_changes,omitempty"`
 	Destructive []Operation `json:"-"`
+	// Imports are the objects that it adopts.
+	Imports []Identifier `json:"-"`
 	// Refreshed means that the service differed from the stored state, so applying would update that state.
 	Refreshed bool `json:"-"`
 }

@@ -2,6 +2,7 @@ package change
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -84,6 +85,11 @@ func Classify(raw *tfjson.Plan, secrets *mask.Set) (Plan, error) {
 			c.Attributes = differences(rc.Change, secrets)
 		}
 		plan.Changes = append(plan.Changes, c)
+		if importing := rc.Change.Importing; importing != nil {
+			// An object may be imported by another name than its id.
+			id, _ := child(rc.Change.Before, "id").(string)
+			plan.Imports = append(plan.Imports, Identifier{rc.Type, secrets.String(cmp.Or(id, importing.ID))})
+		}
 		if action != "" {
 			object := Object{Identity: identity(rc.Change.Before), Deposed: rc.DeposedKey}
 			plan.Destructive = append(plan.Destructive, Operation{Action: action, Address: c.Address, Object: object})

@@ -37,7 +37,7 @@ func exitOf(run result.Run) exit {
 		return exitWrongCall
 	case run.Outcome.Good():
 		return exitWell
-	case run.Outcome == result.Blocked:
+	case run.Outcome == result.Blocked || run.Outcome == result.Different:
 		return exitBlocked
 	}
 	return exitFailed

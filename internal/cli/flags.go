@@ -61,6 +61,7 @@ func (w *workFlags) add(f *pflag.FlagSet) {
 	f.Uint64Var(&w.minFree, "min-free-mib", 200, "free disk space without which nothing is written")
 	f.DurationVar(&w.drain, "drain", 5*time.Minute, "time that a write gets to finish after SIGTERM or Ctrl-C, before it is interrupted")
 	f.DurationVar(&w.limits.Lease, "lease", 30*time.Second, "time after which a silent worker's write is uncertain")
+	f.DurationVar(&w.limits.Follow, "follow-every", 5*time.Minute, "time between looks at delegated resources, and at the schedule on main")
 	f.DurationVar(&w.limits.SlotWait, "slot-timeout", time.Hour, "time that a Target waits for another run")
 	f.DurationVar(&w.limits.ApprovalWait, "approval-timeout", 24*time.Hour, "time that a Target waits for an approval")
 }
@@ -72,8 +73,8 @@ func (w *workFlags) settings(ctx context.Context, repos []string, ownRepo string
 		return host.Settings{}, wrongCall{err}
 	case w.capacity < 1 || w.capacity > 1000:
 		return host.Settings{}, wrongCallf("--capacity must be between 1 and 1000")
-	case w.limits.Lease < time.Second:
-		return host.Settings{}, wrongCallf("--lease must be at least 1s")
+	case min(w.limits.Lease, w.limits.Follow) < time.Second:
+		return host.Settings{}, wrongCallf("--lease and --follow-every must be at least 1s")
 	case w.limits.SlotWait <= 0 || w.limits.ApprovalWait <= 0 || w.drain < 0:
 		return host.Settings{}, wrongCallf("--slot-timeout and --approval-timeout must be more than 0, and --drain no less")
 	}

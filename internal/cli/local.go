@@ -10,7 +10,6 @@ import (
 	"pinion/internal/devserver"
 	"pinion/internal/host"
 	"pinion/internal/job"
-	"pinion/internal/result"
 	"pinion/internal/runs"
 )
 
@@ -44,7 +43,7 @@ func (f *follower) startLocal(ctx context.Context, request *job.Request) (_ cont
 	if err != nil {
 		return nil, nil, err
 	}
-	if f.kind != result.Plan {
+	if !f.kind.OnlyReads() {
 		release, err := settings.Dir.Own(ctx, "", func() { f.say("Waiting for another starter --local on %s.", settings.Dir) })
 		if err != nil {
 			return nil, nil, err

@@ -19,7 +19,7 @@ import (
 	"pinion/internal/target"
 )
 
-// operation is one call of plan, apply, deploy or destroy.
+// operation is one call of plan, apply, drift, deploy or destroy.
 type operation struct {
 	*starter
 	kind        result.Operation
@@ -111,7 +111,7 @@ func (o *operation) report(run result.Run, err error) error {
 		run.Targets = []result.Target{}
 	}
 	if err != nil {
-		run.Verdict, run.WrongCall = result.Failed.Because("%s", problem.Sentence(err)), isWrongCall(err)
+		run.Verdict, run.WrongCall = o.kind.Says(result.Failed.Because("%s", problem.Sentence(err))), isWrongCall(err)
 		if o.json {
 			err = errors.Join(err, printJSON(run))
 		}
@@ -125,7 +125,7 @@ func (o *operation) report(run result.Run, err error) error {
 		err = printJSON(run)
 	case o.detach:
 		fmt.Println(run.Run)
-	case o.kind == result.Plan:
+	case o.kind.OnlyReads():
 		page(os.Stdout).Run(run, render.Glance)
 	default:
 		page(os.Stdout).Run(run, render.Outline)

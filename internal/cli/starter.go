@@ -45,11 +45,12 @@ func Starter() int {
 	root.AddCommand(
 		s.operation(result.Plan, "Preview what a commit would change"),
 		s.operation(result.Apply, "Bring every Target that is not current into agreement with main"),
+		s.operation(result.Drift, "Compare main with the services, and find what no Target owns"),
 		s.operation(result.Deploy, "Run the release steps alone"),
 		s.operation(result.Destroy, "Tear down the ephemeral Targets, each after an approval"),
 		s.decision(job.ApproveSignal, "Approve the plan that a Target is waiting with"),
 		s.decision(job.RejectSignal, "Reject the plan that a Target is waiting with"),
-		s.status(), s.show(), s.validate(), s.summarize(), s.init(),
+		s.status(), s.show(), s.resources(), s.validate(), s.summarize(), s.init(),
 	)
 	return execute(root)
 }
@@ -147,7 +148,7 @@ func (s *starter) completeTargets(*cobra.Command, []string, string) (names []str
 }
 
 var (
-	suggested = regexp.MustCompile(`\bstarter (plan|apply|deploy|destroy|status|show|approve)\b( --|$|\n)`)
+	suggested = regexp.MustCompile(`\bstarter (plan|apply|drift|deploy|destroy|status|show|approve)\b( --|$|\n)`)
 	// withLogin matches a URL that may hold a password.
 	withLogin = regexp.MustCompile(`://.*(@|password=)`)
 )

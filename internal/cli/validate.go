@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -47,16 +46,14 @@ func (s *starter) validate() *cobra.Command {
 	return cmd
 }
 
-// validationOf adds what stops only one Target in a run: a root that does not parse, and a missing adapter.
+// validationOf adds what stops only one Target in a run: a root that does not parse.
 func validationOf(r *registry.Registry) validation {
 	v := validation{
 		Scope: r.Scope, Outcome: result.Ready, Targets: append([]registry.Target{}, r.Targets...),
 		Metadata: r.Metadata, Spec: r.Spec, Warnings: r.Warnings,
 	}
 	for _, t := range r.Targets {
-		if v.Errors = append(v.Errors, t.Scan.Broken...); len(t.Unbuilt) > 0 {
-			v.Warnings.Add(t.At, fmt.Sprintf("This release has no adapter for %s.", strings.Join(t.Unbuilt, " or ")), fmt.Sprintf("%s will be Blocked.", t.Name))
-		}
+		v.Errors = append(v.Errors, t.Scan.Broken...)
 	}
 	if v.Errors, v.Warnings = v.Errors.Sorted(), v.Warnings.Sorted(); len(v.Errors) > 0 {
 		v.Outcome = result.Failed

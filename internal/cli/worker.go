@@ -40,7 +40,7 @@ func Worker() int {
 	f := root.Flags()
 	f.StringArrayVar(&w.repos, "repo", nil, "`path or URL` of a repository to serve; repeat for more")
 	f.StringVar(&w.role, "role", string(host.AllRoles), "the work to take: plan, apply or all")
-	f.StringVar(&w.listen, "listen", "", "`address` on which to answer /healthz")
+	f.StringVar(&w.listen, "listen", "", "`address` for the HTTP API, /healthz, /readyz and /metrics")
 	f.BoolVar(&w.dev, "dev", false, "also run Temporal's development server, with its UI")
 	f.IntVar(&w.port, "port", 7233, "with --dev, Temporal's port")
 	f.StringVar(&w.temporal.UI, "ui-url", "", "`URL` of the Temporal UI, for links in results")
@@ -105,6 +105,7 @@ func (w *worker) run(ctx context.Context) error {
 		w.temporal.Own, w.temporal.Address, w.temporal.UI = true, server.Address, cmp.Or(w.temporal.UI, server.UI)
 		log.Info("Temporal is running", "address", server.Address, "ui", server.UI)
 	}
+	w.temporal.Metrics = h.Metrics.Temporal()
 	client, err := runs.Connect(ctx, w.temporal)
 	if err != nil {
 		return err
@@ -114,8 +115,9 @@ func (w *worker) run(ctx context.Context) error {
 		return err
 	}
 	if listener != nil {
-		go h.ServeHealth(listener, client)
+		go h.Listen(listener, client, log)
 	}
+	go h.KeepSchedules(ctx, client, log)
 	if _, err := process.Find("tofu", "opentofu"); err != nil {
 		log.Warn("Every Target that runs OpenTofu will fail", "cause", err)
 	}

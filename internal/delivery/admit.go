@@ -117,7 +117,10 @@ func (e *Engine) admit(ctx context.Context, a job.Attempt, c gate.Case, tip tree
 	}
 	admission.Consents = consents
 	admission.Verdict, err = e.whileOpen(ctx, a, func(_ *ledger.Tx, r *record.Record) error {
-		r.Open.Admission = &admitted
+		if r.Open.Admission = &admitted; c.Run.Operation != result.Deploy {
+			t, _ := c.Catalog.Target(c.Item.Name)
+			r.Declare(t.Resources, c.TearsDown())
+		}
 		return nil
 	})
 	return admission, err

@@ -31,6 +31,9 @@ type bench struct {
 	gate.Case
 	target *registry.Target
 
+	// whole asks for a checkout of everything.
+	whole bool
+
 	dir    string
 	env    process.Env
 	inputs target.Values
@@ -65,7 +68,7 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 	}
 	t, coverage := b.target, b.Catalog.Coverage[b.target.Name]
 	// Only a program can open a file that the scan did not see.
-	everything := t.Scan.RunsPrograms || coverage.Unresolved != "" || len(t.Playbooks)+len(t.Verify) > 0
+	everything := b.whole || t.Scan.RunsPrograms || coverage.Unresolved != "" || len(t.Playbooks)+len(t.Verify) > 0
 	err = snapshot.Checkout(ctx, b.checkout(), git.CheckoutSpec{Paths: coverage.Needs, Everything: everything})
 	if unsupported := new(git.UnsupportedError); errors.As(err, &unsupported) {
 		return refuse(result.Blocked.Because("%s", problem.Sentence(err)))

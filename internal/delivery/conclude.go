@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"strings"
+	"time"
 
 	"pinion/internal/gate"
 	"pinion/internal/job"
@@ -19,7 +20,7 @@ import (
 // keptRuns is how many runs of an environment keep their results and logs.
 const keptRuns = 200
 
-// Conclude stores a run's result, and names the consumers that a --target run left stale.
+// Conclude stores a run's result, tells of it, and names the consumers that a --target run left stale.
 func (e *Engine) Conclude(ctx context.Context, c job.Conclusion) (concluded job.Concluded, err error) {
 	var catalog *selection.Catalog
 	if len(c.Named) > 0 && c.Run.Operation == result.Apply && !c.Run.Started.IsZero() {
@@ -27,6 +28,7 @@ func (e *Engine) Conclude(ctx context.Context, c job.Conclusion) (concluded job.
 			return concluded, err
 		}
 	}
+	var took time.Duration
 	c.Run.Environment = cmp.Or(c.Run.Environment, target.DefaultEnvironment)
 	err = e.Ledger.Update(ctx, c.Run.Scope, func(tx *ledger.Tx) (err error) {
 		switch {
@@ -39,10 +41,17 @@ func (e *Engine) Conclude(ctx context.Context, c job.Conclusion) (concluded job.
 		case c.Run.Operation == result.Apply:
 			err = ledger.Unattempted.Put(tx, c.Run.ID, "", gate.Unattempted(c.Result, c.Run.Started))
 		}
-		c.Result.Stale = concluded.Stale
+		c.Result.Stale, took = concluded.Stale, tx.Now.Sub(cmp.Or(c.Run.Started, tx.Now))
 		return errors.Join(err, ledger.Summaries.Put(tx, c.Run.ID, "", c.Result), tx.End(c.Run.ID), tx.Prune(keptRuns))
 	})
-	return concluded, err
+	if err != nil {
+		return concluded, err
+	}
+	e.Meter.Run(c.Run.Operation, c.Run.Scope, c.Result.Outcome, took)
+	if err := e.notifyOf(ctx, c); err != nil {
+		concluded.Unsent = err.Error()
+	}
+	return concluded, nil
 }
 
 // Handover finds an open Apply of main's head with the same selection, and starts one if there is none.

@@ -7,8 +7,10 @@ package delivery
 import (
 	"context"
 	"errors"
+	"time"
 
 	"pinion/internal/datadir"
+	"pinion/internal/inventory"
 	"pinion/internal/job"
 	"pinion/internal/ledger"
 	"pinion/internal/process"
@@ -31,12 +33,19 @@ type Scheduler interface {
 	Link(run result.RunID, workflowID, execution string) string
 }
 
+// Meter takes measurements.
+type Meter interface {
+	Run(op result.Operation, scope target.Scope, outcome result.Outcome, took time.Duration)
+	Wait(provider string, state inventory.ExternalState, took time.Duration)
+}
+
 // Config is one worker's equipment.
 type Config struct {
 	Projects  map[target.Project]*Project
 	Ledger    *ledger.Ledger
 	Vault     *vault.Client
 	Scheduler Scheduler
+	Meter     Meter
 
 	Dir  datadir.Dir
 	Desk *datadir.Desk

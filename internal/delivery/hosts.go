@@ -51,7 +51,7 @@ func (e *Engine) RecordFacts(ctx context.Context, a job.Attempt) (result.Verdict
 // failure: Ansible may have its own way to a host, and says best why it has none.
 func (b *bench) reach(ctx context.Context, hosts []ansible.Host) {
 	r, wait := b.Records[b.Item.Name], b.target.SSH.Wait
-	if b.Run.Operation != result.Plan && r.Open.Wrote() && r.Open.Steps[len(r.Open.Steps)-1].Name == result.ApplyPlan {
+	if !b.Run.Operation.OnlyReads() && r.Open.Wrote() && r.Open.Steps[len(r.Open.Steps)-1].Name == result.ApplyPlan {
 		wait = cmp.Or(wait, bootWait)
 	}
 	if wait > 0 {

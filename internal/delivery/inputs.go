@@ -9,7 +9,6 @@ import (
 
 	"pinion/internal/change"
 	"pinion/internal/record"
-	"pinion/internal/result"
 	"pinion/internal/state"
 	"pinion/internal/target"
 )
@@ -35,8 +34,8 @@ func (b *bench) resolveInputs(ctx context.Context, planned forecasts) (unknown [
 			unknown = append(unknown, ref.String())
 		}
 	}
-	if len(unknown) > 0 && b.Run.Operation != result.Plan {
-		return nil, fmt.Errorf("the input %s is missing from its state: apply that Target with --target", unknown[0])
+	if len(unknown) > 0 && !b.Run.Operation.OnlyReads() {
+		return nil, fmt.Errorf("the input %s has no value: have its Target give one, and apply that with --target", unknown[0])
 	}
 	return unknown, nil
 }
@@ -45,11 +44,13 @@ func (b *bench) resolveInputs(ctx context.Context, planned forecasts) (unknown [
 func (b *bench) offered(ref target.OutputRef, planned forecasts) (value json.RawMessage, inState bool) {
 	upstream, _ := b.Catalog.Target(ref.Target)
 	r := b.Records[ref.Target]
-	if b.Run.Operation == result.Plan {
+	if b.Run.Operation.OnlyReads() {
 		_, recorded := r.Outputs[ref.Output]
 		switch forecast, ok := planned[ref.Target][ref.Output]; {
 		case ok:
 			return forecast.Value, forecast.Value == nil && !forecast.Changed
+		case planned.deferred(ref.Target) && len(upstream.Delegations) > 0:
+			return nil, false
 		case !upstream.Scan.Outputs[ref.Output]:
 			if declared := upstream.Facts[ref.Output]; declared != nil {
 				return declared, false
@@ -61,6 +62,9 @@ func (b *bench) offered(ref target.OutputRef, planned forecasts) (value json.Raw
 			// A remote state can be older than the ledger.
 			return nil, !upstream.Backend.InDataDir()
 		}
+	}
+	if _, isOutput := r.Outputs[ref.Output]; len(upstream.Delegations) > 0 && !isOutput {
+		return r.Facts[ref.Output], false
 	}
 	offer := r.Offer(ref.Output)
 	return offer.Value, offer.Sensitive
@@ -93,7 +97,8 @@ func (b *bench) beside(name target.Name) *bench {
 func (b *bench) known(ctx context.Context) (target.Known, error) {
 	r := b.Records[b.Item.Name]
 	outputs := target.Values{}
-	if r.Open != nil && r.Open.Cleared != nil {
+	if maps.Copy(outputs, r.Facts); r.Open != nil && r.Open.Cleared != nil {
+		clear(outputs)
 		maps.Copy(outputs, r.Open.Cleared.Facts)
 	}
 	var stored state.State

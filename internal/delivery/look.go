@@ -60,7 +60,7 @@ func (e *Engine) Look(ctx context.Context, w job.Work) (job.Look, error) {
 		return job.Look{}, err
 	}
 	look := job.Look{Because: c.Item.Because, Declaration: c.Declaration}
-	if c.Run.Operation == result.Plan {
+	if c.Run.Operation.OnlyReads() {
 		if look.Because == "" {
 			look.Because, err = e.consumes(ctx, c)
 		}

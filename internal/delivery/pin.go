@@ -82,14 +82,16 @@ func (e *Engine) pin(ctx context.Context, start job.Start, run *job.Run) (job.Se
 		if run.Started, err = tx.Start(ledger.Run{ID: run.ID, Execution: start.Execution, Work: work, Started: tx.Now}); err != nil {
 			return err
 		}
-		s.Records, err = tx.Records()
-		return err
+		if s.Records, err = tx.Records(); err != nil || run.Operation != result.Apply {
+			return err
+		}
+		return forgetDeparted(tx, s)
 	})
 	if err != nil {
 		return job.Selection{}, err
 	}
 	selected := selection.Select(s)
-	if run.Operation == result.Plan {
+	if run.Operation.OnlyReads() {
 		selected.Parallel = e.window(ctx, job.PlanQueue, len(selected.Items))
 	} else if selected.Parallel == 0 {
 		selected.Parallel = e.window(ctx, job.MainQueue, len(selected.Items))

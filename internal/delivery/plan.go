@@ -177,12 +177,12 @@ func (p *planning) checkPermission(ctx context.Context) error {
 
 // forecast is what consumers would get: outputs and, under names that no output has, facts.
 func (p *planning) forecast() map[string]change.Forecast {
-	if p.full.Deferred {
+	if p.full.Deferred || len(p.found.delegated.plan.Changes)+len(p.found.delegated.unwell) > 0 {
 		return nil
 	}
 	r := p.Records[p.Item.Name]
 	facts := maps.Clone(p.target.Facts)
-	maps.Copy(facts, p.found.services.facts)
+	maps.Copy(facts, p.found.facts())
 	for name, value := range facts {
 		if _, taken := p.found.outputs[name]; !taken {
 			p.found.outputs[name] = change.Forecast{Value: value, Changed: string(r.Facts[name]) != string(value)}

@@ -20,8 +20,8 @@ import (
 	"pinion/internal/tree"
 )
 
-// previewPlaybooks loads each playbook, so that a broken one stops the Target before any write. Only a Plan runs
-// check mode, and only where the row opts in: check mode can write.
+// previewPlaybooks loads each playbook, so that a broken one stops the Target before any write. Only Plan and Drift
+// run check mode, and only where the row opts in: check mode can write.
 func (b *bench) previewPlaybooks(ctx context.Context, plan change.Plan) (previews []result.Playbook, err error) {
 	if len(b.target.Playbooks) == 0 {
 		return nil, nil
@@ -38,7 +38,7 @@ func (b *bench) previewPlaybooks(ctx context.Context, plan change.Plan) (preview
 			return nil, err
 		}
 		preview, look := result.Playbook{Path: playbook.Path}, ansible.CheckSyntax
-		if playbook.Check && settled && b.Run.Operation == result.Plan {
+		if playbook.Check && settled && b.Run.Operation.OnlyReads() {
 			if run, err = b.connected(ctx, playbook.Path, hosts); err != nil {
 				return nil, err
 			}

@@ -45,7 +45,7 @@ func (e *Engine) Preview(ctx context.Context, a job.Attempt) (job.Preview, error
 
 // begun is the preview of an attempt that has been reset to before a write that it made.
 func begun(a job.Attempt, open *record.Attempt) job.Preview {
-	preview := job.Preview{Digest: a.Approved, Releases: stepsOf(open.Cleared)}
+	preview := job.Preview{Digest: a.Approved, Releases: stepsOf(open.Cleared), Delegations: open.Cleared.Delegations}
 	if open.Cleared.Plan != "" {
 		preview.Saved = &job.SavedPlan{ID: open.Cleared.Plan}
 	}
@@ -110,10 +110,13 @@ func (e *Engine) propose(ctx context.Context, a job.Attempt, c gate.Case, s surv
 		r.Open.Cleared = nil
 		if !j.State.Stops() && !j.Permission.Stops() && (!preview.Awaits() || preview.Digest == a.Approved) {
 			r.Open.Cleared = s.clearance(c, inputs)
-			if preview.Releases = stepsOf(r.Open.Cleared); r.Open.Cleared.Plan != "" {
+			if preview.Releases, preview.Delegations = stepsOf(r.Open.Cleared), s.delegated.waits; r.Open.Cleared.Plan != "" {
 				preview.Saved = &job.SavedPlan{Queue: e.Queue(), ID: r.Open.Cleared.Plan}
 			}
 			s.services.clear(r)
+			for i := range s.delegated.plan.Changes {
+				s.delegated.plan.Changes[i].Status = change.NotStarted
+			}
 		}
 		if j.Unrecorded {
 			err = closeGrants(tx, c)

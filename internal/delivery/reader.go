@@ -43,6 +43,8 @@ func (r Reader) Read(ctx context.Context, q job.Question) (job.Page, error) {
 		answer, err = marshal(r.standings(ctx, q.Project, environments))
 	case job.RunTopic:
 		answer, err = marshal(first(ctx, r.Ledger, q, environments, fullRun))
+	case job.ResourcesTopic:
+		answer, err = marshal(r.Resources(ctx, q.Filter))
 	case job.DetailTopic:
 		answer, err = marshal(first(ctx, r.Ledger, q, environments, detail))
 	default:

@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -134,29 +133,14 @@ func storeRelease(tx *ledger.Tx, w job.Write, r *record.Record, step record.Rele
 	})
 }
 
-// AskService ends the doubt about an uncertain release or removal, if the service shows that it is done. Any other
-// step is reported as it stands.
-func (e *Engine) AskService(ctx context.Context, w job.Write) (result.Verdict, error) {
-	c, err := e.recalled(ctx, w.Work)
-	if err != nil {
-		return result.Verdict{}, err
-	}
-	if r := c.Records[w.Item.Name]; r.Uncertain != nil && r.Uncertain.Attempt == w.Number && r.Uncertain.Step == w.Step {
-		// Whatever keeps the service from answering leaves the step uncertain.
-		_, err = e.atRelease(ctx, w, func(ctx context.Context, _ *bench, step record.Release, now release.Preview) (result.Verdict, error) {
-			if step.Removes && now.Exists || !step.Removes && len(now.Changes) > 0 {
-				return result.Verdict{}, nil
-			}
-			return e.whileOpen(ctx, w.Attempt, func(tx *ledger.Tx, r *record.Record) error {
-				doubted := record.Find(r.Open.Steps, w.Step)
-				if doubted == nil || !doubted.Uncertain {
-					return nil
-				}
-				r.Resolve(doubted, fmt.Sprintf("%s is as declared", step.Unit.Address()))
-				return storeRelease(tx, w, r, step, now, release.Written{}, ending{verdict: doubted.Verdict})
-			})
+// findRelease ends the doubt about a release or removal that its service shows to be done.
+func (e *Engine) findRelease(ctx context.Context, w job.Write) (result.Verdict, error) {
+	return e.atRelease(ctx, w, func(ctx context.Context, _ *bench, step record.Release, now release.Preview) (result.Verdict, error) {
+		if step.Removes && now.Exists || !step.Removes && len(now.Changes) > 0 {
+			return result.Verdict{}, nil
+		}
+		return e.resolve(ctx, w, fmt.Sprintf("%s is as declared", step.Unit.Address()), func(tx *ledger.Tx, r *record.Record) error {
+			return storeRelease(tx, w, r, step, now, release.Written{}, ending{verdict: record.Done("")})
 		})
-	}
-	v, unobserved := e.Observe(ctx, w)
-	return v, cmp.Or(err, unobserved)
+	})
 }

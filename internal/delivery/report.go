@@ -78,6 +78,7 @@ func closeGrants(tx *ledger.Tx, c gate.Case) error {
 // complete joins what the steps have stored with what the slot saw.
 func (e *Engine) complete(full, seen result.Target, a job.Attempt, r record.Record) result.Target {
 	full.Verdict, full.Steps, full.Approval, full.BlockedBy = seen.Verdict, seen.Steps, seen.Approval, seen.BlockedBy
+	full.Warnings = append(full.Warnings, seen.Warnings...)
 	full.Details = e.Scheduler.Link(a.Run.ID, a.ID().Slot(), string(a.Holder))
 	return withDoubt(full, r)
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"pinion/internal/change"
@@ -37,30 +36,17 @@ func (b *bench) withService(u release.Unit, use func(release.Service) error) err
 	if open == nil {
 		return refuse(result.Blocked.Because("This release of Pinion has no adapter for %s.", u.Address()).Then("Upgrade Pinion."))
 	}
-	files, err := os.OpenRoot(b.checkout())
-	if err != nil {
-		return err
-	}
-	defer files.Close()
-	service, err := open(release.Site{
-		ID: b.ID(), Revision: b.Run.Revision, Files: files.FS(), Env: b.env, Setting: b.Setting, Mask: b.secrets.Add, Log: b.log,
-		Secret: func(ctx context.Context, c target.Credential) (string, error) {
-			if ref := b.choose(c); ref != nil {
-				return b.secret(ctx, *ref)
-			}
-			return "", errors.New("Plan gets only a credential for reading, and none is declared: add one under read")
-		},
-	}, u)
-	if err == nil {
-		defer service.Close()
-		err = use(service)
-	}
-	if refused := (release.Refusal{}); errors.As(err, &refused) {
-		return refuse(result.Blocked.Because("%s", refused.Reason).Then("%s", refused.Next))
-	} else if err != nil {
-		return fmt.Errorf("%s: %w", u.Address(), err)
-	}
-	return nil
+	return b.withSite(func(site release.Site) error {
+		service, err := open(site, u)
+		if err == nil {
+			defer service.Close()
+			err = use(service)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", u.Address(), err)
+		}
+		return nil
+	})
 }
 
 // fill gives a unit the values of its holes. Before the plan is applied, some may have to wait.

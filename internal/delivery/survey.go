@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -28,24 +29,30 @@ type survey struct {
 	stored     state.State
 	outputs    map[string]change.Forecast
 	playbooks  []result.Playbook
+	delegated  delegated
 	services   services
 	rescueLost bool
 }
 
-func (s survey) whole() change.Plan { return s.plan.And(s.services.plan) }
+func (s survey) whole() change.Plan { return s.plan.And(s.delegated.plan).And(s.services.plan) }
 
 func (s survey) findings(book grant.Book, today time.Time) gate.Findings {
-	return gate.Findings{Plan: s.plan, Services: s.services.plan, Stored: s.stored, Book: book, RescueLost: s.rescueLost, Today: today}
+	return gate.Findings{Plan: s.plan.And(s.delegated.plan), Services: s.services.plan, Stored: s.stored, Book: book, RescueLost: s.rescueLost, Today: today}
 }
 
 // clearance lists the writes in their order. Services are released after what they stand on, and removed before it.
 func (s survey) clearance(c gate.Case, inputs digest.Digest) *record.Clearance {
-	cleared := &record.Clearance{Inputs: inputs, Releases: s.services.steps, Facts: s.services.facts}
+	cleared := &record.Clearance{Inputs: inputs, Releases: s.services.steps, Delegations: s.delegated.waits, Facts: s.facts()}
 	if s.root != nil && c.MustApply(s.plan) {
 		cleared.Plan, cleared.Writes = record.PlanID(rand.Text()), []result.StepName{result.ApplyPlan}
 	}
 	for _, p := range s.playbooks {
 		cleared.Writes = append(cleared.Writes, result.RunPlaybook(p.Path))
+	}
+	for _, d := range cleared.Delegations {
+		if d.Step != "" {
+			cleared.Writes = append(cleared.Writes, d.Step)
+		}
 	}
 	if c.TearsDown() {
 		cleared.Writes = slices.Concat(stepsOf(cleared), cleared.Writes)
@@ -53,6 +60,14 @@ func (s survey) clearance(c gate.Case, inputs digest.Digest) *record.Clearance {
 		cleared.Writes = slices.Concat(cleared.Writes, stepsOf(cleared))
 	}
 	return cleared
+}
+
+// facts are what services and other systems have said so far.
+func (s survey) facts() target.Values {
+	facts := target.Values{}
+	maps.Copy(facts, s.delegated.facts)
+	maps.Copy(facts, s.services.facts)
+	return facts
 }
 
 func stepsOf(cleared *record.Clearance) (names []result.StepName) {
@@ -80,12 +95,16 @@ func (b *bench) survey(ctx context.Context) (s survey, err error) {
 			return s, err
 		}
 	}
+	outputs := b.forecastOutputs(s)
 	if !b.TearsDown() {
 		if s.playbooks, err = b.previewPlaybooks(ctx, s.plan); err != nil {
 			return s, err
 		}
+		if s.delegated, err = b.previewDelegations(ctx, outputs); err != nil {
+			return s, err
+		}
 	}
-	s.services, err = b.previewServices(ctx, b.forecastOutputs(s))
+	s.services, err = b.previewServices(ctx, outputs)
 	return s, err
 }
 

@@ -59,7 +59,7 @@ func NewTaker(t tree.Tree) *Taker {
 // Take fingerprints one Target.
 func (k *Taker) Take(t *registry.Target) (Coverage, error) {
 	c := Coverage{
-		Print:      Print{Declaration: digest.Of(t), Paths: map[string]tree.Hash{}, Grants: t.Grants},
+		Print:      Print{Declaration: digest.Of([]digest.Digest{digest.Of(t), digest.Of(t.Resources)}), Paths: map[string]tree.Hash{}, Grants: t.Grants},
 		Unresolved: t.Scan.Unresolved,
 	}
 	mentioned, err := k.mentioned(t)
@@ -67,6 +67,9 @@ func (k *Taker) Take(t *registry.Target) (Coverage, error) {
 		return c, err
 	}
 	reads := slices.Concat(t.Scan.Reads, t.VarFiles, mentioned)
+	for _, d := range t.Delegations {
+		reads = append(reads, d.Reads...)
+	}
 	for _, u := range t.Units {
 		reads = append(reads, u.Reads...)
 	}

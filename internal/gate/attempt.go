@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"pinion/internal/change"
+	"pinion/internal/inventory"
 	"pinion/internal/job"
 	"pinion/internal/problem"
 	"pinion/internal/record"
@@ -61,7 +62,7 @@ func (c Case) Conclude(r record.Record, stopped result.Verdict, plan change.Plan
 			stopped.Outcome = result.Failed
 		}
 		return withDone(stopped, r.Open)
-	case !r.Open.Complete():
+	case !r.Open.Complete() || !r.Delivered(r.Open):
 		return result.Failed.Because("Not every step of attempt %d is recorded as done.", r.Open.Number).Then("Run %s again.", c.Run.Operation)
 	case c.TearsDown():
 		return result.Succeeded.Because("%s", Summary(plan, 0))
@@ -85,6 +86,14 @@ func withDone(v result.Verdict, a *record.Attempt) result.Verdict {
 		v.Reason += " Already done: " + strings.Join(done, "; ") + "."
 	}
 	return v
+}
+
+// Awaiting is the verdict on a delegated resource that is not Healthy.
+func Awaiting(id target.ID, r inventory.Resource) result.Verdict {
+	if r.ExternalState == inventory.Error {
+		return result.Failed.Because("%s", r.Sentence()).Then("Put it right there, and run again. To make a new request instead: %s", Command(result.Apply, id))
+	}
+	return result.Running.Because("%s", r.Sentence()).Then("Have it finished there, or report it to /api/resources/%d/external-state.", r.ID)
 }
 
 // Summary is a sentence on a plan and its playbooks.

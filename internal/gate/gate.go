@@ -34,7 +34,7 @@ func (c Case) record() record.Record { return c.Records[c.Item.Name] }
 
 // Command is the call that runs an operation on just this Target.
 func Command(op result.Operation, id target.ID) string {
-	if op == result.Plan {
+	if op.OnlyReads() {
 		op = result.Apply
 	}
 	return Call(strings.ToLower(string(op)), id)
@@ -78,9 +78,6 @@ func (c Case) Runnable() result.Verdict {
 	case c.Item.Behind:
 		return result.Blocked.Because("Main has changed %s since this commit left it, so a preview would undo that work.", t.Name).
 			Then("Merge main into the branch, or rebase it, and plan again.")
-	case len(t.Unbuilt) > 0:
-		return result.Blocked.Because("This release of Pinion has no adapter for %s.", strings.Join(t.Unbuilt, " or ")).
-			Then("Take it out of the declaration; until then, no part of this Target runs.")
 	case len(t.Scan.Broken) > 0:
 		first := t.Scan.Broken[0]
 		return result.Failed.Because("%s: %s", first.Place, first.Cause).Then("%s", first.Remedy)

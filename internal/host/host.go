@@ -15,8 +15,10 @@ import (
 	"pinion/internal/datadir"
 	"pinion/internal/delivery"
 	"pinion/internal/git"
+	"pinion/internal/inventory"
 	"pinion/internal/job"
 	"pinion/internal/ledger"
+	"pinion/internal/metrics"
 	"pinion/internal/process"
 	"pinion/internal/runs"
 	"pinion/internal/target"
@@ -50,6 +52,8 @@ type Settings struct {
 
 // Host is one worker process.
 type Host struct {
+	Metrics *metrics.Metrics
+
 	role   Role
 	config delivery.Config
 	engine *delivery.Engine
@@ -86,6 +90,10 @@ func Open(ctx context.Context, s Settings) (_ *Host, err error) {
 	if c.Ledger, err = OpenLedger(ctx, s.Dir, s.Ledger); err != nil {
 		return nil, err
 	}
+	h.Metrics = metrics.New(func(ctx context.Context) ([]inventory.Resource, error) {
+		return delivery.Reader{Ledger: c.Ledger}.Resources(ctx, inventory.Filter{})
+	})
+	c.Meter = h.Metrics
 	c.Desk, err = s.Dir.NewDesk()
 	return h, err
 }

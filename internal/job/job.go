@@ -70,6 +70,8 @@ type Selection struct {
 	// Settled are the Targets whose result is known without starting them.
 	Settled  []result.Target   `json:"settled,omitempty"`
 	Excluded []result.Excluded `json:"excluded,omitempty"`
+	// Discovers means that Drift has scopes to list.
+	Discovers bool `json:"discovers,omitempty"`
 	// WhyNone explains a run that ends with no Target selected.
 	WhyNone string `json:"why_none,omitempty"`
 }
@@ -167,7 +169,8 @@ type Preview struct {
 	Tally      string          `json:"tally,omitempty"`
 	Changes    []change.Change `json:"changes,omitempty"`
 	// Saved is absent when there is nothing to apply, or when the plan may not be applied yet.
-	Saved *SavedPlan `json:"saved,omitempty"`
+	Saved       *SavedPlan          `json:"saved,omitempty"`
+	Delegations []record.Delegation `json:"delegations,omitempty"`
 	// Releases are the Serverless child's steps.
 	Releases []result.StepName `json:"releases,omitempty"`
 }
@@ -189,6 +192,17 @@ type Write struct {
 	Saved    *SavedPlan        `json:"saved,omitempty"`
 	Playbook string            `json:"playbook,omitempty"`
 	Releases []result.StepName `json:"releases,omitempty"`
+
+	Delegations []record.Delegation `json:"delegations,omitempty"`
+	// Resource is the delegated one in question, and Waiter the workflow that a callback on it should wake.
+	Resource string `json:"resource,omitempty"`
+	Waiter   string `json:"waiter,omitempty"`
+}
+
+// Announcement is an approval that a slot has begun to wait for.
+type Announcement struct {
+	Work
+	Awaited result.Awaited `json:"awaited"`
 }
 
 // Delivered is a child workflow's result.
@@ -222,6 +236,8 @@ type Conclusion struct {
 // Concluded is what the ledger adds to a run's result.
 type Concluded struct {
 	Stale []target.Name `json:"stale,omitempty"`
+	// Unsent says why a notice could not be sent.
+	Unsent string `json:"unsent,omitempty"`
 }
 
 // Handover asks for the Apply that takes over from a Superseded one.

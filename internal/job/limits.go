@@ -7,6 +7,8 @@ type Limits struct {
 	SlotWait     time.Duration `json:"slot_wait"`
 	ApprovalWait time.Duration `json:"approval_wait"`
 	Lease        time.Duration `json:"lease"`
+	// Follow is the time between looks at what changes with no run: delegated resources, and main's schedule.
+	Follow time.Duration `json:"follow"`
 	// Unattended means that nobody can answer, so a needed approval is Blocked at once.
 	Unattended bool `json:"unattended,omitempty"`
 }

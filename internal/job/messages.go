@@ -5,6 +5,7 @@ import (
 
 	"pinion/internal/change"
 	"pinion/internal/digest"
+	"pinion/internal/inventory"
 	"pinion/internal/result"
 	"pinion/internal/target"
 	"pinion/internal/tree"
@@ -14,6 +15,7 @@ import (
 const (
 	ApproveSignal  = "approve"
 	RejectSignal   = "reject"
+	WakeSignal     = "wake"
 	StatusQuery    = "status"
 	ProgressQuery  = "progress"
 	LedgerWorkflow = "Ledger"
@@ -48,6 +50,8 @@ const (
 	StandingTopic Topic = "standing"
 	// RunTopic is a result.Run in full.
 	RunTopic Topic = "run"
+	// ResourcesTopic is a list of inventory.Resource.
+	ResourcesTopic Topic = "resources"
 	// DetailTopic is a Detail.
 	DetailTopic Topic = "detail"
 )
@@ -56,9 +60,10 @@ const (
 type Question struct {
 	Topic Topic `json:"topic"`
 	target.Scope
-	Run    result.RunID `json:"run,omitempty"`
-	Target target.Name  `json:"target,omitempty"`
-	Offset int          `json:"offset,omitempty"`
+	Run    result.RunID     `json:"run,omitempty"`
+	Target target.Name      `json:"target,omitempty"`
+	Filter inventory.Filter `json:"filter,omitzero"`
+	Offset int              `json:"offset,omitempty"`
 }
 
 // Page is a piece of an answer. Sum is the same on every page of one answer.

@@ -21,9 +21,31 @@ var (
 	Forecasts = Kind[map[string]change.Forecast]{"forecasts"}
 	// Summaries are the runs' own results, kept under no Target's name.
 	Summaries = Kind[result.Run]{"summary"}
+	// Holdings are what Drift read from each state, for discovery.
+	Holdings = Kind[Holding]{"holdings"}
 	// Unattempted are the Targets that a full Apply stopped before their slots, which their records cannot show.
 	Unattempted = Kind[[]job.Standing]{"unattempted"}
 )
+
+// Holding is the objects that a Target has, and those that it would import.
+type Holding struct {
+	Owned     []change.Identifier `json:"owned"`
+	Importing []change.Identifier `json:"importing"`
+}
+
+// All reads a run's documents of this kind.
+func (k Kind[T]) All(t *Tx, run result.RunID) (map[target.Name]T, error) {
+	var name target.Name
+	var body []byte
+	all := map[target.Name]T{}
+	return all, t.each(`SELECT target, body FROM documents WHERE project = $1 AND environment = $2 AND run = $3 AND kind = $4`,
+		list(run, k.name), list(&name, &body), func() error {
+			var document T
+			err := json.Unmarshal(body, &document)
+			all[name] = document
+			return err
+		})
+}
 
 // Put writes a document.
 func (k Kind[T]) Put(t *Tx, run result.RunID, name target.Name, document T) error {

@@ -16,6 +16,7 @@ func (t *Tx) Records(names ...target.Name) (record.Records, error) {
 	records, err := t.stored(names)
 	for name, r := range records {
 		r.Settle(t.Now)
+		r.Stamp(t.Now)
 		records[name] = r
 	}
 	return records, err
@@ -50,6 +51,7 @@ func (t *Tx) stored(names []target.Name) (record.Records, error) {
 
 // Put writes a Target's record.
 func (t *Tx) Put(name target.Name, r record.Record) error {
+	r.Stamp(t.Now)
 	var worker record.Worker
 	var run result.RunID
 	if step := r.Open.Running(); step != nil {
@@ -91,8 +93,18 @@ func (l *Ledger) Environments(ctx context.Context, project target.Project) ([]ta
 	return environments, err
 }
 
-func (l *Ledger) identify(ctx context.Context, query string, arg argument) ([]target.ID, error) {
-	rows, err := l.reader.QueryContext(ctx, query, arg)
+// Scopes lists every environment that has a Target's record, of any project.
+func (l *Ledger) Scopes(ctx context.Context) ([]target.Scope, error) {
+	ids, err := l.identify(ctx, `SELECT DISTINCT project, environment, '' FROM targets`)
+	scopes := make([]target.Scope, len(ids))
+	for i, id := range ids {
+		scopes[i] = id.Scope
+	}
+	return scopes, err
+}
+
+func (l *Ledger) identify(ctx context.Context, query string, args ...argument) ([]target.ID, error) {
+	rows, err := l.reader.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, failure(err)
 	}

@@ -25,6 +25,8 @@ type Command struct {
 	// Output takes both streams. An *os.File is handed to the program as it is, so that it can go on writing
 	// after the worker has died.
 	Output io.Writer
+	// Errors takes standard error instead, if it is set.
+	Errors io.Writer
 	// Hold are files that the program keeps open, and with them their locks, for as long as it lives.
 	Hold []*os.File
 	// Grace is the time between the interrupt and the kill. With none, the program is never killed.
@@ -57,7 +59,9 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 
 	cmd := exec.Command(c.Path, c.Args...) //nolint:noctx // watch decides how ctx stops it
 	cmd.Dir, cmd.Env, cmd.ExtraFiles = c.Dir, c.Env.List(), c.Hold
-	cmd.Stdout, cmd.Stderr = c.Output, c.Output
+	if cmd.Stdout, cmd.Stderr = c.Output, c.Output; c.Errors != nil {
+		cmd.Stderr = c.Errors
+	}
 	cmd.SysProcAttr, cmd.WaitDelay = attributes(c.Expendable), pipeDelay
 	if err := cmd.Start(); err != nil {
 		return Exit{}, fmt.Errorf("start %s: %w", c.Path, err)

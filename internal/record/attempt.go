@@ -43,8 +43,9 @@ type Clearance struct {
 	// Writes are the steps that must succeed before the attempt can.
 	Writes []result.StepName `json:"writes,omitempty"`
 	// Releases are those of the writes that go to serverless services.
-	Releases []Release `json:"releases,omitempty"`
-	// Facts are what those services have said of themselves so far.
+	Releases    []Release    `json:"releases,omitempty"`
+	Delegations []Delegation `json:"delegations,omitempty"`
+	// Facts are what those services and resources have said of themselves so far.
 	Facts target.Values `json:"facts,omitempty"`
 }
 
@@ -123,6 +124,7 @@ func (r *Record) Close(v result.Verdict, facts target.Values, now time.Time) Clo
 	if !a.Wrote() && (v.Outcome == result.Superseded || v.Outcome == result.Pending) {
 		return closed
 	}
+	r.noteClosed(a, v)
 	latest := closed
 	latest.Steps, r.Latest = nil, &latest
 	switch {
@@ -144,7 +146,7 @@ func (r *Record) succeed(a *Attempt, facts target.Values) {
 		r.Wrote = admitted.Revision
 	}
 	if !r.Identity.Mode.RunsOpenTofu() {
-		r.Objects, r.Outputs = nil, nil
+		r.Objects, r.IDs, r.Outputs = nil, nil, nil
 	}
 	switch a.Operation {
 	case result.Apply:

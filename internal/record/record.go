@@ -36,11 +36,13 @@ type Record struct {
 	DependsOn []target.Name   `json:"depends_on,omitempty"`
 	Given     Given           `json:"given,omitzero"`
 
-	State   state.Mark        `json:"state,omitzero"`
-	Objects []change.Address  `json:"objects,omitempty"`
-	Outputs map[string]Output `json:"outputs,omitempty"`
-	Facts   target.Values     `json:"facts,omitempty"`
-	Hosts   []target.Host     `json:"hosts,omitempty"`
+	State     state.Mark          `json:"state,omitzero"`
+	Objects   []change.Address    `json:"objects,omitempty"`
+	IDs       []change.Identifier `json:"ids,omitempty"`
+	Outputs   map[string]Output   `json:"outputs,omitempty"`
+	Facts     target.Values       `json:"facts,omitempty"`
+	Hosts     []target.Host       `json:"hosts,omitempty"`
+	Resources []Resource          `json:"resources,omitempty"`
 	// Services are the units whose objects the Target owns.
 	Services []release.Unit `json:"services,omitempty"`
 	// HostKeys are the keys trusted on first use, by address and port.
@@ -171,7 +173,7 @@ func (r *Record) Observe(now, before state.State) {
 			outputs[name] = Output{Version: digest.Of(fmt.Sprint(now.Mark, name)), Sensitive: true}
 		}
 	}
-	r.State, r.Objects, r.Outputs, r.Rescued = now.Mark, now.Objects, outputs, nil
+	r.State, r.Objects, r.IDs, r.Outputs, r.Rescued = now.Mark, now.Objects, now.IDs, outputs, nil
 }
 
 // TakeOver makes a departed Target's record this one's, and leaves the other empty. Attempt numbers only rise.

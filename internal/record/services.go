@@ -43,4 +43,5 @@ func (r Record) Leaving(declared []release.Unit, teardown bool) []release.Unit {
 func (r *Record) Resolve(step *Step, summary string) {
 	step.Verdict, step.Uncertain, step.InFlight, step.Doomed = Done(summary), false, nil, nil
 	r.Uncertain = nil
+	r.noteEnded(step)
 }

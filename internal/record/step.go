@@ -60,6 +60,7 @@ func (r *Record) Begin(step Step) {
 		r.Own(release.Unit)
 	}
 	r.Revision, r.Wrote, r.Identity = admitted.Revision, admitted.Revision, admitted.Identity
+	r.noteBegun(step.Name)
 	r.Given = r.Given.And(admitted.Given)
 	r.DependsOn = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.DependsOn, admitted.DependsOn))))
 	if r.Open.Operation != result.Deploy || r.Applied != nil && !r.Applied.Print.Equal(r.Open.Print) {
@@ -76,6 +77,7 @@ func Done(summary string) result.Verdict {
 func (r *Record) Finish(v result.Verdict) {
 	step := r.Open.Running()
 	step.Verdict, step.InFlight, step.Doomed = v, nil, nil
+	r.noteEnded(step)
 }
 
 // Doubt ends the running step, whose end nobody saw.
@@ -91,6 +93,7 @@ func (r *Record) Doubt(cause string, at time.Time) {
 		InFlight: step.InFlight, Doomed: doomed,
 	}
 	step.Verdict, step.Uncertain = result.Failed.Because("The step %q is uncertain: %s.", step.Name, cause), true
+	r.noteEnded(step)
 }
 
 // Settle makes a step whose lease has lapsed uncertain.

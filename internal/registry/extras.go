@@ -30,13 +30,16 @@ func (l *loader) add(t Target, row *yamlfile.Node) {
 	t.ReleaseScope, t.DeployOnAll = x["release_scope"].Text(), x["deploy_on_all"].Bool(true)
 	t.Approval, t.Retire = yamlfile.Word(x["approval"], "required", "none") == "required", x["retire"].Bool(false)
 	t.MigrateFrom = migrateFrom(x["migrate_from"])
-	t.Secrets, t.Verify = credentials(x["secrets"]), l.checks(x["verify"])
+	t.Secrets, t.Verify = l.placement(&t).Secrets(x["secrets"]), l.checks(x["verify"])
 	t.Checks = len(t.Verify)
 	l.upstreams(&t, x)
 	l.root(&t, x)
 	l.hosts(&t, x)
 	l.release(&t, x)
-	l.services(&t, x)
+	l.delegated(&t, x)
+	workload := l.workload(&t, x["score"])
+	l.services(&t, x, workload.Units)
+	l.resources(&t, workload)
 	l.variables(&t, x)
 	if t.Name != "" {
 		l.index[t.Name] = len(l.Targets)
@@ -100,14 +103,6 @@ func (l *loader) release(t *Target, x extras) {
 	}
 	if len(t.Playbooks) > 0 && t.Mode != "" && !t.Mode.RunsPlaybooks() {
 		asked.Fault(fmt.Sprintf("The mode %s runs no playbooks.", t.Mode), "Use existing-selfhost, or remove the key.")
-	}
-	if t.Mode == target.Delegated {
-		t.Unbuilt = append(t.Unbuilt, "the mode "+string(t.Mode))
-	}
-	for _, block := range []string{"delegated", "score"} {
-		if x[block] != nil {
-			t.Unbuilt = append(t.Unbuilt, "the block "+block)
-		}
 	}
 }
 

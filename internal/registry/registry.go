@@ -9,7 +9,9 @@ import (
 	"path"
 	"strings"
 
+	"pinion/internal/discovery"
 	"pinion/internal/grant"
+	"pinion/internal/inventory"
 	"pinion/internal/problem"
 	"pinion/internal/release"
 	"pinion/internal/rootscan"
@@ -25,12 +27,14 @@ const MaxTargets = 2000
 type Target struct {
 	target.Declaration
 	// Variables are what the row offers to its root and playbooks, apart from inputs.
-	Variables  target.Values  `json:"variables,omitempty"`
-	Attributes target.Values  `json:"attributes,omitempty"`
-	Facts      target.Values  `json:"facts,omitempty"`
-	Hosts      []target.Host  `json:"hosts,omitempty"`
-	Verify     []target.Check `json:"verify,omitempty"`
-	Units      []release.Unit `json:"serverless,omitempty"`
+	Variables   target.Values        `json:"variables,omitempty"`
+	Attributes  target.Values        `json:"attributes,omitempty"`
+	Facts       target.Values        `json:"facts,omitempty"`
+	Hosts       []target.Host        `json:"hosts,omitempty"`
+	Verify      []target.Check       `json:"verify,omitempty"`
+	Units       []release.Unit       `json:"serverless,omitempty"`
+	Delegations []Delegation         `json:"delegated,omitempty"`
+	Resources   []inventory.Resource `json:"-"`
 
 	// Files are the Target's own declaration files, apart from the shared ones.
 	Files  []string      `json:"-"`
@@ -48,6 +52,7 @@ type Registry struct {
 	Targets     []Target
 	// Metadata and Spec are the user's own attributes of the matrix.
 	Metadata, Spec target.Values
+	Discovery      discovery.Settings
 	// Warnings point at what is allowed, but probably not meant.
 	Warnings problem.List
 
@@ -129,7 +134,7 @@ func newLoader(t tree.Tree, settings Settings, env target.Environment) *loader {
 	return &loader{
 		Registry: &Registry{
 			Scope: target.Scope{Project: settings.Project, Environment: env}, HasMatrix: settings.Matrix != "",
-			index: map[target.Name]int{},
+			Discovery: settings.Discovery, index: map[target.Name]int{},
 		},
 		reader: reader{tree: t}, settings: settings,
 		references: map[target.Name][]reference{}, roots: map[string]rootscan.Root{}, objects: map[string]target.Name{},

@@ -129,18 +129,18 @@ func TestEverySpellingOfAMatrixMeansTheSame(t *testing.T) {
 
 func TestModes(t *testing.T) {
 	for mode, want := range map[target.Mode]string{
-		target.Terraform:           `["targets/app", true, null]`,
-		target.TerraformServerless: `["targets/app", true, null]`,
-		target.Serverless:          `["", false, null]`,
-		target.Existing:            `["", false, null]`,
-		target.ExistingSelfhost:    `["", false, null]`,
-		target.ExistingServerless:  `["", false, null]`,
-		target.Delegated:           `["", false, ["the mode delegated"]]`,
+		target.Terraform:                           `["targets/app", true, "native"]`,
+		target.TerraformServerless:                 `["targets/app", true, "native"]`,
+		target.Existing:                            `["", false, "external"]`,
+		target.ExistingSelfhost:                    `["", false, "external"]`,
+		target.ExistingServerless:                  `["", false, "external"]`,
+		"delegated, delegated: {provider: manual}": `["", false, "delegated"]`,
 	} {
 		got := app(t, withRows("namespace: app, "+strings.Replace(placed, "terraform", string(mode), 1)))
-		sameJSON(t, []any{got.Root, got.StateKey != "", got.Unbuilt}, want)
+		sameJSON(t, []any{got.Root, got.StateKey != "", got.Resources[0].Type}, want)
 	}
-	sameJSON(t, app(t, withExtras("delegated: {}\nscore: {}")).Unbuilt, `["the block delegated", "the block score"]`)
+	got := app(t, withRows("namespace: app, "+strings.Replace(placed, "terraform", "serverless", 1)))
+	sameJSON(t, []any{got.Root, got.StateKey, got.Resources}, `["", "", null]`)
 }
 
 func TestAnExistingHostOffersItsFacts(t *testing.T) {

@@ -10,12 +10,7 @@ import (
 	"pinion/internal/yamlfile"
 )
 
-var (
-	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	// reservedName matches what decides which program runs, and how.
-	reservedName = regexp.MustCompile(`^(PATH|HOME|LD_.*|PINION_.*|TF_(CLI_.*|LOG.*|WORKSPACE|DATA_DIR|INPUT|REATTACH_PROVIDERS))$`)
-	outputRef    = regexp.MustCompile(`^[\w.-]+\.[\w-]+$`)
-)
+var outputRef = regexp.MustCompile(`^[\w.-]+\.[\w-]+$`)
 
 // refuseSecrets finds what is plainly a secret, and never repeats it.
 func refuseSecrets(doc *yamlfile.Node) {
@@ -49,22 +44,6 @@ func credential(n *yamlfile.Node) target.Credential {
 	}
 	ref := secretRef(n)
 	return target.Credential{Read: ref, Write: ref}
-}
-
-func credentials(n *yamlfile.Node) map[string]target.Credential {
-	all := map[string]target.Credential{}
-	for _, f := range n.Fields() {
-		switch {
-		case !variableName.MatchString(f.Key):
-			f.Value.Fault(fmt.Sprintf("%q cannot name an environment variable.", f.Key), "Use letters, digits and _.")
-		case reservedName.MatchString(f.Key):
-			f.Value.Fault(fmt.Sprintf("%s would change how programs run.", f.Key), "Give the secret another name.")
-		case !f.Value.Given() || f.Value.Is(yamlfile.Map) && len(f.Value.Fields()) == 0:
-			f.Value.Fault(fmt.Sprintf("%s names no secret.", f.Key), "Write a reference such as app#password.")
-		}
-		all[f.Key] = credential(f.Value)
-	}
-	return all
 }
 
 func encryption(n *yamlfile.Node) *target.Encryption {

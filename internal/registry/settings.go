@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"pinion/internal/discovery"
+	"pinion/internal/notice"
 	"pinion/internal/problem"
+	"pinion/internal/release"
 	"pinion/internal/target"
 	"pinion/internal/tree"
 	"pinion/internal/yamlfile"
@@ -30,6 +33,10 @@ type Settings struct {
 	MainBranch string
 	// Matrix is the path of each environment's matrix, or "" if the directories are the registry.
 	Matrix string
+	// Schedule is the cron line of Drift, or "".
+	Schedule  string
+	Discovery discovery.Settings
+	Notices   notice.Settings
 
 	// legible means that the kind of registry is known, whatever else is wrong.
 	legible      bool
@@ -51,7 +58,7 @@ func ReadSettings(t tree.Tree) (Settings, error) {
 		r.problems.Add(problem.Place{File: SettingsFile}, "The file is missing.", "Run starter init at the top of the repository, and commit it.")
 		return s, r.finish()
 	}
-	doc := r.parse(file).Only("project", "main_branch", "matrix", "providers", "accounts", "capabilities", "encryption", "discovery")
+	doc := r.parse(file).Only("project", "main_branch", "matrix", "providers", "accounts", "capabilities", "encryption", "discovery", "drift", "notices")
 	s.Project = target.Project(validName(doc.Need("project", "shop")))
 	if branch := doc.Get("main_branch").Text(); branch != "" {
 		s.MainBranch = branch
@@ -80,19 +87,9 @@ func ReadSettings(t tree.Tree) (Settings, error) {
 		s.capabilities[f.Key] = r.playbooks(f.Value)
 	}
 	s.encryption = encryption(doc.Get("encryption"))
-	discovery(doc.Get("discovery"))
+	s.Discovery = discovery.Read(doc.Get("discovery"), release.Row{Path: r.path, Credential: credential})
+	s.Schedule, s.Notices = schedule(doc.Get("drift")), notices(doc.Get("notices"))
 	return s, r.finish()
-}
-
-// discovery checks the block's form. Only Drift acts on it, and this release has none.
-func discovery(n *yamlfile.Node) {
-	n.Only("scopes", "exclude")
-	for _, scope := range n.Get("scopes").Items() {
-		scope.Only("name", "type", "command")
-	}
-	for _, exclusion := range n.Get("exclude").Items() {
-		exclusion.Only("type", "id", "reason")
-	}
 }
 
 // Environment checks a requested environment against the kind of registry, and fills in the default.

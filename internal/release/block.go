@@ -15,7 +15,7 @@ var readers = []struct {
 	{Migrations, readMigrations}, {Functions, readFunctions}, {CloudRun, readCloudRun}, {Workers, readWorkers}, {Pages, readPages}, {Routing, readRouting},
 }
 
-// Read turns a serverless block into its units, in the order in which they are released.
+// Read turns a serverless block into its units, with the row's earlier ones, in the order in which they are released.
 func Read(block *yamlfile.Node, row Row) []Unit {
 	var keys []string
 	for _, r := range readers {
@@ -31,11 +31,19 @@ func Read(block *yamlfile.Node, row Row) []Unit {
 			row.Earlier = append(row.Earlier, u)
 		}
 	}
+	slices.SortStableFunc(row.Earlier, func(a, b Unit) int { return a.Rank() - b.Rank() })
 	return row.Earlier
 }
 
 // Lasting reports whether the unit's object is never destroyed, and so is nobody's to own.
 func (u Unit) Lasting() bool { return u.Kind == Migrations }
+
+// Vendor is whose service the unit lives in.
+func (u Unit) Vendor() string {
+	return map[Kind]string{
+		Migrations: "supabase", Functions: "supabase", CloudRun: "cloud-run", Workers: "cloudflare", Pages: "cloudflare", Routing: "cloudflare",
+	}[u.Kind]
+}
 
 // Rank is the unit's place in the order of release.
 func (u Unit) Rank() int {

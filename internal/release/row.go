@@ -28,8 +28,10 @@ func (u Unit) Fact(name string) string { return fmt.Sprintf("%s_%s_%s", u.Kind, 
 // Hole is the text that stands for one of the Target's outputs.
 func Hole(output string) string { return "${outputs." + output + "}" }
 
-// Unfilled reports whether text still waits for an output.
-func Unfilled(text string) bool { return strings.Contains(text, "${outputs.") }
+// Unfilled reports whether text still waits for a value.
+func Unfilled(text string) bool {
+	return strings.Contains(text, "${outputs.") || strings.Contains(text, "${inputs.")
+}
 
 // named reads a name that must have the service's own form.
 func named(n *yamlfile.Node, form *regexp.Regexp, rule string) string {

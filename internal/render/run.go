@@ -20,6 +20,9 @@ func (p Page) Run(run result.Run, d Depth) {
 			}
 		}
 	}
+	if run.Findings != nil {
+		p.findings(*run.Findings, d)
+	}
 	p.Problems(run.Problems)
 	for _, e := range run.Excluded {
 		p.line(0, fmt.Sprintf("Left out %s: %s.", e.Target, e.Reason))
@@ -45,6 +48,9 @@ func (p Page) Verdict(run result.Run) {
 	}
 	fmt.Fprintf(p, "%s: %s\n", inert(title), p.outcome(run.Outcome))
 	p.verdict(run.Verdict)
+	for _, warning := range run.Warnings {
+		p.line(2, "Warning: "+warning)
+	}
 	if run.Details != "" && len(run.Targets) > 0 {
 		p.line(2, "Details: "+run.Details)
 	}
@@ -69,7 +75,9 @@ func (p Page) Problems(problems problem.List) {
 func (p Page) target(title string, t result.Target, d Depth) {
 	fmt.Fprintf(p, "%s: %s\n", inert(title), p.outcome(t.Outcome))
 	var context []string
-	if t.SelectedBecause != "" {
+	if t.ApplyStatus != "" {
+		context = append(context, fmt.Sprintf("Its Apply is %s.", t.ApplyStatus))
+	} else if t.SelectedBecause != "" {
 		context = append(context, "Selected because "+t.SelectedBecause+".")
 	}
 	if len(t.DependsOn) > 0 {

@@ -49,6 +49,7 @@ func oneLine(text string, width int) string {
 func (p Page) outcome(o result.Outcome) string {
 	colour := map[result.Outcome]string{
 		result.Ready: "32", result.Succeeded: "32", result.Failed: "1;31", result.Blocked: "1;33", result.Superseded: "36",
+		result.Clean: "32", result.Different: "1;33", result.Incomplete: "1;31",
 	}[o]
 	if !p.Colour || colour == "" {
 		return string(o)

@@ -16,19 +16,33 @@ type Operation string
 const (
 	Plan    Operation = "Plan"
 	Apply   Operation = "Apply"
+	Drift   Operation = "Drift"
 	Deploy  Operation = "Deploy"
 	Destroy Operation = "Destroy"
 )
 
 // OnlyReads reports whether the operation takes no slot and writes to no service.
-func (o Operation) OnlyReads() bool { return o == Plan }
+func (o Operation) OnlyReads() bool { return o == Plan || o == Drift }
 
 // Well is the outcome of this operation when nothing is amiss.
 func (o Operation) Well() Outcome {
-	if o == Plan {
-		return Ready
+	return cmp.Or(map[Operation]Outcome{Plan: Ready, Drift: Clean}[o], Succeeded)
+}
+
+// Says puts a verdict in the operation's own words: whatever stops Drift leaves it Incomplete.
+func (o Operation) Says(v Verdict) Verdict {
+	if o == Drift && (v.Outcome == Failed || v.Outcome == Blocked) {
+		v.Outcome = Incomplete
 	}
-	return Succeeded
+	return v
+}
+
+// Outcomes lists the operation's final ones, from best to worst.
+func (o Operation) Outcomes() []Outcome {
+	if o == Drift {
+		return []Outcome{Clean, Different, Incomplete}
+	}
+	return []Outcome{o.Well(), Superseded, Blocked, Failed}
 }
 
 // Outcome is how a run, a Target or a step stands.
@@ -43,22 +57,25 @@ const (
 	Superseded Outcome = "Superseded"
 	Blocked    Outcome = "Blocked"
 	Failed     Outcome = "Failed"
+	Clean      Outcome = "Clean"
+	Different  Outcome = "Different"
+	Incomplete Outcome = "Incomplete"
 )
 
 // Good reports whether the outcome is green.
-func (o Outcome) Good() bool { return o == Ready || o == Succeeded }
+func (o Outcome) Good() bool { return o == Ready || o == Succeeded || o == Clean }
 
 // Final reports whether the outcome will not change.
-func (o Outcome) Final() bool { return o.Good() || o == Superseded || o == Blocked || o == Failed }
+func (o Outcome) Final() bool { return o != "" && o != Pending && o != Running }
 
-// Worst is the outcome of a run from those of its Targets. One that is not final counts as Failed.
+// Worst is the outcome of a run from those of its Targets. One that is not final counts as the worst.
 func Worst(op Operation, targets []Target) Outcome {
-	rank := []Outcome{op.Well(), Superseded, Blocked, Failed}
+	rank := op.Outcomes()
 	worst := 0
 	for _, t := range targets {
 		i := slices.Index(rank, t.Outcome)
 		if i < 0 {
-			return Failed
+			return rank[len(rank)-1]
 		}
 		worst = max(worst, i)
 	}
@@ -102,6 +119,8 @@ const (
 	Selfhost        StepName = "Selfhost"
 	Serverless      StepName = "Serverless"
 	ApplyPlan       StepName = "Apply saved plan"
+	Delegated       StepName = "Delegated"
+	Compare         StepName = "Compare with main"
 	RecordFacts     StepName = "Record host facts"
 	Verify          StepName = "Verify result"
 	Report          StepName = "Report result"
@@ -120,6 +139,12 @@ func Release(u release.Unit) StepName {
 
 // Remove names the step that ends a unit. It names the object, since its successor may have the same address.
 func Remove(u release.Unit) StepName { return StepName("Remove " + u.Object) }
+
+// Request names the step that asks another system for a resource.
+func Request(resource string) StepName { return StepName("Request " + resource) }
+
+// Await names the wait for it.
+func Await(resource string) StepName { return StepName("Await " + resource) }
 
 // NewStep is a step that has ended. With no verdict, it let the work go on.
 func NewStep(name StepName, v Verdict) Step {

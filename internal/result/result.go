@@ -8,6 +8,7 @@ import (
 
 	"pinion/internal/change"
 	"pinion/internal/digest"
+	"pinion/internal/discovery"
 	"pinion/internal/grant"
 	"pinion/internal/problem"
 	"pinion/internal/target"
@@ -35,13 +36,17 @@ type Run struct {
 	TargetsOmitted int `json:"targets_omitted,omitempty"`
 
 	Problems problem.List `json:"errors,omitempty"`
+	Warnings []string     `json:"warnings,omitempty"`
 	// WrongCall means that the request was at fault, and not the repository.
 	WrongCall bool       `json:"wrong_call,omitempty"`
 	Excluded  []Excluded `json:"excluded,omitempty"`
 	// Stale names the consumers that a --target run left behind.
-	Stale        []target.Name `json:"stale,omitempty"`
-	SupersededBy RunID         `json:"superseded_by,omitempty"`
-	Replacement  *Run          `json:"replacement,omitempty"`
+	Stale []target.Name `json:"stale,omitempty"`
+	// Findings are Drift's.
+	*discovery.Findings
+	ObservedAt   time.Time `json:"observed_at,omitzero"`
+	SupersededBy RunID     `json:"superseded_by,omitempty"`
+	Replacement  *Run      `json:"replacement,omitempty"`
 }
 
 // Excluded is a row that Deploy or Destroy leaves alone.
@@ -60,6 +65,10 @@ type Target struct {
 	DependsOn       []target.Name   `json:"depends_on"`
 	StateKey        target.StateKey `json:"state_key"`
 	Attempt         int             `json:"attempt,omitempty"`
+
+	// ApplyStatus and ObservedAt are Drift's.
+	ApplyStatus Outcome   `json:"apply_status,omitempty"`
+	ObservedAt  time.Time `json:"observed_at,omitzero"`
 
 	Uncertain    bool             `json:"uncertain"`
 	InFlight     []change.Address `json:"in_flight,omitempty"`
@@ -87,6 +96,11 @@ type Playbook struct {
 	Outcome   Outcome `json:"outcome,omitempty"`
 	Hosts     []Host  `json:"hosts,omitempty"`
 	Tasks     []Task  `json:"tasks,omitempty"`
+}
+
+// Changes reports whether it changed a host or, in check mode, would.
+func (p Playbook) Changes() bool {
+	return slices.ContainsFunc(p.Hosts, func(h Host) bool { return h.Changed > 0 })
 }
 
 // Host counts a playbook's tasks on one host.
@@ -128,7 +142,7 @@ type Approval struct {
 func (r *Run) Conclude() {
 	r.Outcome = Worst(r.Operation, r.Targets)
 	var parts []string
-	for _, outcome := range []Outcome{Failed, Blocked, Superseded, r.Operation.Well()} {
+	for _, outcome := range slices.Backward(r.Operation.Outcomes()) {
 		var names []target.Name
 		for _, t := range r.Targets {
 			if t.Outcome == outcome {
@@ -143,6 +157,28 @@ func (r *Run) Conclude() {
 	}
 	if len(parts) > 0 {
 		r.Reason = strings.Join(parts, ", ") + "."
+	}
+	if r.Findings != nil {
+		r.concludeDiscovery()
+	}
+}
+
+func (r *Run) concludeDiscovery() {
+	unmanaged := 0
+	var partial []string
+	for _, scope := range r.Coverage.Scopes {
+		if unmanaged += scope.Unmanaged; !scope.Complete {
+			partial = append(partial, scope.Name)
+		}
+	}
+	if unmanaged > 0 {
+		r.Reason += " " + problem.Count(unmanaged, "unmanaged object") + "."
+		if r.Next = "Import each unmanaged object into a Target, delete it, or exclude it in pinion.yaml with a reason."; r.Outcome == Clean {
+			r.Outcome = Different
+		}
+	}
+	if len(partial) > 0 {
+		r.Outcome, r.Reason = Incomplete, fmt.Sprintf("%s Discovery is incomplete: %s.", r.Reason, problem.Some(partial, 5))
 	}
 }
 

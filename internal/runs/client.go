@@ -32,8 +32,9 @@ type Settings struct {
 	// Own means that the server is this process's own, and no standard setting applies.
 	Own bool
 	// UI is the address of the Temporal UI, for links.
-	UI  string
-	Log *slog.Logger
+	UI      string
+	Log     *slog.Logger
+	Metrics client.MetricsHandler
 }
 
 // Client is safe for concurrent use.
@@ -48,6 +49,7 @@ func Connect(ctx context.Context, s Settings) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("Temporal's settings cannot be read: %w", err)
 	}
+	options.MetricsHandler = s.Metrics
 	options.Logger = log.NewStructuredLogger(cmp.Or(s.Log, slog.New(slog.DiscardHandler)))
 	options.HostPort, options.Namespace = cmp.Or(options.HostPort, client.DefaultHostPort), cmp.Or(options.Namespace, client.DefaultNamespace)
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)

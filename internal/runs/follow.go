@@ -58,6 +58,7 @@ func (c *Client) Follow(ctx context.Context, op result.Operation, id result.RunI
 		// If the ledger cannot be asked, the brief result is still true.
 		full, _ := Ask[*result.Run](ctx, c.Read, job.Question{Topic: job.RunTopic, Scope: run.Scope, Run: id})
 		if full != nil && full.Verdict == run.Verdict {
+			full.Warnings = run.Warnings
 			return *full, nil
 		}
 	}
@@ -111,7 +112,7 @@ func (f *follower) look(ctx context.Context) {
 	f.seen.Scope, f.seen.Revision, f.seen.Updates = progress.Scope, progress.Revision, append(f.seen.Updates, progress.Updates...)
 	for _, u := range progress.Updates {
 		f.running = slices.DeleteFunc(f.running, func(name target.Name) bool { return name == u.Target })
-		if u.Outcome == result.Running && f.op != result.Plan {
+		if u.Outcome == result.Running && !f.op.OnlyReads() {
 			f.running = append(f.running, u.Target)
 		}
 	}
@@ -136,9 +137,10 @@ func (f *follower) lost(cause error) result.Run {
 		Verdict: result.Failed.Because("The run ended without a result: %s.", cause).
 			Then("A Target that had begun to write finishes by itself. starter status shows how each stands."),
 	}
+	run.Verdict = f.op.Says(run.Verdict)
 	for i, t := range run.Targets {
 		if !t.Outcome.Final() {
-			run.Targets[i].Verdict, run.Targets[i].Uncertain = result.Failed.Because("It has no result."), t.Outcome == result.Running && f.op != result.Plan
+			run.Targets[i].Verdict, run.Targets[i].Uncertain = f.op.Says(result.Failed.Because("It has no result.")), t.Outcome == result.Running && !f.op.OnlyReads()
 		}
 	}
 	return run

@@ -26,7 +26,7 @@ func noWorker(queue job.Queue) error {
 // cannot surprise anyone later.
 func (c *Client) Start(ctx context.Context, op result.Operation, request job.Request) (result.RunID, error) {
 	err := c.awaitWorker(ctx, job.MainQueue, enums.TASK_QUEUE_TYPE_WORKFLOW)
-	if err == nil && op == result.Plan {
+	if err == nil && op.OnlyReads() {
 		err = c.awaitWorker(ctx, job.PlanQueue, enums.TASK_QUEUE_TYPE_ACTIVITY)
 	}
 	if err != nil {

@@ -43,11 +43,14 @@ func (s Situation) heir(c *Catalog, departed target.Name) target.Name {
 }
 
 func (s Situation) abandonment(name target.Name) result.Target {
-	r := s.Records[name]
+	r, outcome := s.Records[name], result.Blocked
+	if s.Operation == result.Drift {
+		outcome = result.Different
+	}
 	return result.Target{
 		Target: name, Revision: s.Pinned.Revision, StateKey: r.Identity.StateKey, SelectedBecause: "it left the registry",
 		Uncertain: r.Uncertain != nil,
-		Verdict: result.Blocked.
+		Verdict: outcome.
 			Because("%s left the registry while its state holds %s.", name, cmp.Or(problem.Some(r.Held(), 20), "objects")).
 			Then("To destroy them, bring it back with retire: true and a permission file. If it was renamed, give the new Target\n  state_key: %s",
 				r.Identity.StateKey),

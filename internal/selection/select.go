@@ -60,12 +60,15 @@ func Select(s Situation) job.Selection {
 	}
 	selection.Run.Departed = departed
 	for _, name := range departed {
-		asked := slices.Contains(s.Targets, name) || len(s.Targets) == 0 && (s.Operation == result.Plan || s.Operation == result.Apply)
+		asked := slices.Contains(s.Targets, name) || len(s.Targets) == 0 && (s.Operation.OnlyReads() || s.Operation == result.Apply)
 		if asked && !chosen[name] {
 			selection.Settled = append(selection.Settled, s.abandonment(name))
 		}
 	}
-	s.order(selection.Items, chosen)
+	if s.Operation != result.Drift {
+		s.order(selection.Items, chosen)
+	}
+	selection.Discovers = s.Operation == result.Drift && len(s.Pinned.Discovery.Scopes) > 0
 	return selection
 }
 
@@ -75,6 +78,8 @@ func (s Situation) because(item job.Item) string {
 		return "it was named with --target"
 	case s.All:
 		return "--all was given"
+	case s.Operation == result.Drift:
+		return "Drift looks at every Target"
 	case s.Operation == result.Destroy:
 		return "it is ephemeral"
 	case s.Operation == result.Deploy:

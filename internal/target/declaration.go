@@ -39,8 +39,6 @@ type Declaration struct {
 	Checks int `json:"checks,omitempty"`
 	// Services is the number of units in the serverless block.
 	Services int `json:"services,omitempty"`
-	// Unbuilt names the mode and blocks for which this release has no adapter.
-	Unbuilt []string `json:"unbuilt,omitempty"`
 }
 
 // Shared reports whether the row is shared infrastructure.

@@ -75,3 +75,12 @@ CREATE TABLE documents (
 );
 
 CREATE INDEX documents_by_target ON documents (project, environment, target, kind, written_at);
+
+-- What the webhook last heard on each topic.
+CREATE TABLE notices (
+    project     TEXT NOT NULL,
+    environment TEXT NOT NULL,
+    topic       TEXT NOT NULL,
+    said        TEXT NOT NULL,
+    PRIMARY KEY (project, environment, topic)
+);

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -75,7 +76,7 @@ func (c *crash) reset(id, point string) func() {
 
 func (c *crash) selfhost() string {
 	described := c.cli("workflow", "describe", "--workflow-id", slot, "--output", "json")
-	return strings.Split(described[strings.Index(described, "selfhost/"):], `"`)[0]
+	return regexp.MustCompile(`selfhost/[^"]+`).FindString(described)
 }
 
 func (c *crash) restart() { c.working = c.worker(c.flags...) }
@@ -253,7 +254,7 @@ func (c *crash) follow(t result.Target) (way string, args []string) {
 		c.renewals++
 		return "renew", []string{"apply"}
 	case strings.Contains(t.Next, "force-unlock"):
-		c.sh(`git clone -q . "$1" && cd "$1" && `+t.Next[strings.Index(t.Next, "tofu -chdir"):], filepath.Join(c.t.TempDir(), "clone"))
+		c.byHand("", t.Next)
 		return "unlock", []string{"apply"}
 	case strings.Contains(t.Next, "starter apply --target a"):
 		return "--target", []string{"apply", "--target", "a"}

@@ -34,7 +34,9 @@ func (w *world) documented(page, heading string) string {
 // byHand runs the commands that a result prints, in a fresh clone.
 func (w *world) byHand(setUp, next string) {
 	w.t.Helper()
-	w.sh(`git clone -q . "$1" && cd "$1" || exit 1`+"\n"+setUp+"\n"+next[strings.Index(next, "tofu -chdir"):], filepath.Join(w.t.TempDir(), "clone"))
+	w.wantIn(next, "\n  tofu -chdir")
+	_, commands, _ := strings.Cut(next, "\n")
+	w.sh(`git clone -q . "$1" && cd "$1" || exit 1`+"\n"+setUp+"\n"+commands, filepath.Join(w.t.TempDir(), "clone"))
 }
 
 func TestARefusedStateIsRescuedAndBlocksUntilItIsPushed(t *testing.T) {

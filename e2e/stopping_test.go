@@ -96,6 +96,19 @@ func TestADrainingWorkerInterruptsAtItsDeadline(t *testing.T) {
 	w.wantEffects("create quick", "create slow")
 }
 
+func TestAWriteIsInterruptedWhenItsLeaseCannotBeRenewed(t *testing.T) {
+	t.Parallel()
+	w := twoInARow(t)
+	w.worker()
+	p := w.starter("apply")
+	tofu, provider := w.reached("before-create-slow")
+	unlock := w.lockLedger()
+	w.wantGone(tofu, provider)
+	unlock()
+	p.want(1, "a=Failed b=Blocked")
+	w.wantEffects()
+}
+
 func TestAKillDuringACreateIsUncertainAndNeverRetried(t *testing.T) {
 	t.Parallel()
 	w := twoInARow(t)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -124,7 +125,7 @@ func (s *starter) projectName() (target.Project, error) {
 
 // oneTarget is named by an argument or by --target. It is "" if neither is given.
 func (s *starter) oneTarget(args []string) (target.Name, error) {
-	switch names := append(args, s.targets...); {
+	switch names := slices.Concat(args, s.targets); {
 	case len(names) == 0:
 		return "", nil
 	case len(names) > 1:

@@ -52,7 +52,8 @@ func (c Case) Neighbours(going func(target.Name) bool) (_ result.Verdict, blocke
 	slices.Reverse(names)
 	for _, name := range names {
 		open := c.Records[name].Open
-		busy, v := open != nil && going(name), result.Verdict{}
+		busy := open != nil && going(name)
+		var v result.Verdict
 		if c.TearsDown() {
 			v = c.dependent(name)
 		} else {

@@ -111,7 +111,7 @@ func (r *Record) noteClosed(a *Attempt, v result.Verdict) {
 			res.Move(inventory.Terminated, inventory.NotLooked)
 		case checksFailed:
 			res.Move(inventory.Degraded, inventory.Unwell)
-		case res.Type == inventory.External && !(res.Own && a.Wrote()):
+		case res.Type == inventory.External && (!res.Own || !a.Wrote()):
 			res.Move(inventory.Active, inventory.NotLooked)
 		default:
 			res.Move(inventory.Active, inventory.Well)

@@ -14,6 +14,7 @@ import (
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflow/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/log"
@@ -91,11 +92,20 @@ func (c *Client) Link(run result.RunID, workflowID, execution string) string {
 
 // Running reports whether a workflow with this ID is open.
 func (c *Client) Running(ctx context.Context, workflowID string) (bool, error) {
-	described, err := c.DescribeWorkflowExecution(ctx, workflowID, "")
+	described, err := c.describe(ctx, workflowID)
 	if notFound(err) {
 		return false, nil
 	}
-	return described.GetWorkflowExecutionInfo().GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, err
+	return described.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, err
+}
+
+// describe tells of the latest execution with this ID.
+func (c *Client) describe(ctx context.Context, workflowID string) (*workflow.WorkflowExecutionInfo, error) {
+	described, err := c.DescribeWorkflow(ctx, workflowID, "")
+	if err != nil {
+		return nil, err
+	}
+	return described.RawResponse.GetWorkflowExecutionInfo(), nil
 }
 
 // Workers counts the workers that have lately asked a queue for activities.

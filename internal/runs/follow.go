@@ -78,8 +78,8 @@ func (c *Client) await(ctx context.Context, id result.RunID) (run result.Run, ca
 			return run, nil, nil
 		case errors.As(err, &ended):
 			// A reset terminates the execution, and goes on in a new one.
-			described, _ := c.DescribeWorkflowExecution(ctx, string(id), "")
-			if described == nil || described.GetWorkflowExecutionInfo().GetExecution().GetRunId() == awaited {
+			described, _ := c.describe(ctx, string(id))
+			if described == nil || described.GetExecution().GetRunId() == awaited {
 				return run, errors.Unwrap(ended), nil
 			}
 		case awaited != "" && ctx.Err() == nil:

@@ -39,8 +39,8 @@ func (c *Client) Start(ctx context.Context, op result.Operation, request job.Req
 	}
 	// The server goes on listing a dead worker for some minutes.
 	taken, err := eventually(ctx, func() (bool, error) {
-		described, err := c.DescribeWorkflowExecution(ctx, string(id), "")
-		return described.GetWorkflowExecutionInfo().GetHistoryLength() > 2, err
+		described, err := c.describe(ctx, string(id))
+		return described.GetHistoryLength() > 2, err
 	})
 	if err == nil && !taken {
 		err = errors.Join(noWorker(job.MainQueue), c.TerminateWorkflow(ctx, string(id), "", "No worker took it."))

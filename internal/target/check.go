@@ -2,6 +2,7 @@ package target
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -20,7 +21,7 @@ type Check struct {
 func (c Check) Fill(known Known) (_ Check, err error) {
 	fill := func(text string) string {
 		filled, pending, missing := known.Fill(text)
-		if unfilled := append(missing, pending...); len(unfilled) > 0 {
+		if unfilled := slices.Concat(missing, pending); len(unfilled) > 0 {
 			err = fmt.Errorf("the Target has no value for %s", unfilled[0])
 		}
 		return filled

@@ -10,6 +10,7 @@ import (
 
 	"pinion/internal/change"
 	"pinion/internal/mask"
+	"pinion/internal/testbed/tofuroot"
 )
 
 // data declares a terraform_data.
@@ -25,20 +26,20 @@ func imported(name string) string {
 	return fmt.Sprintf("import {\n id = %q\n to = terraform_data.%[1]s\n}\n", name)
 }
 
-func applied(t *testing.T, configuration string) root {
+func applied(t *testing.T, configuration string) tofuroot.Root {
 	t.Helper()
 	t.Parallel()
-	r := root{t, t.TempDir()}
-	r.write("main.tf", configuration)
-	r.tofu(0, "apply", "-auto-approve")
+	r := tofuroot.Root{T: t, Dir: t.TempDir()}
+	r.Write("main.tf", configuration)
+	r.Tofu(0, "apply", "-auto-approve")
 	return r
 }
 
-func (r root) plan(configuration string) []byte {
-	r.t.Helper()
-	r.write("main.tf", configuration)
-	r.tofu(0, "plan", "-out=saved")
-	return r.tofu(0, "show", "-json", "saved")
+func plan(r tofuroot.Root, configuration string) []byte {
+	r.T.Helper()
+	r.Write("main.tf", configuration)
+	r.Tofu(0, "plan", "-out=saved")
+	return r.Tofu(0, "show", "-json", "saved")
 }
 
 func classified(t *testing.T, shown []byte) (change.Plan, map[string]change.Forecast) {
@@ -63,7 +64,7 @@ const createFirst = "lifecycle { create_before_destroy = true }"
 func TestEveryVerbAndCombination(t *testing.T) {
 	r := applied(t, data("same")+data("update")+data("replace")+data("create_first")+data("destroy")+data("forget")+
 		data("old_move")+data("old_move_update")+data("old_move_replace")+data("old_move_destroy"))
-	plan, _ := classified(t, r.plan(data("same")+data("create")+data("update", "input = 1")+
+	plan, _ := classified(t, plan(r, data("same")+data("create")+data("update", "input = 1")+
 		data("replace", "triggers_replace = 1")+data("create_first", "triggers_replace = 1", createFirst)+
 		"removed {\n from = terraform_data.forget\n lifecycle { destroy = false }\n}\n"+
 		moved("move")+data("move")+moved("move_update")+data("move_update", "input = 1")+
@@ -100,7 +101,7 @@ func TestEveryVerbAndCombination(t *testing.T) {
 
 func TestAttributes(t *testing.T) {
 	r := applied(t, data("a", `triggers_replace = {kept = 1, list = [1, 2], "a b" = "<", gone = true, big = 9007199254740992}`))
-	plan, _ := classified(t, r.plan(data("a", `triggers_replace = {kept = 1, list = [1, 3], "a b" = [], big = 9007199254740993}`)))
+	plan, _ := classified(t, plan(r, data("a", `triggers_replace = {kept = 1, list = [1, 3], "a b" = [], big = 9007199254740993}`)))
 	got := plan.Changes[0].Attributes
 	same(t, []string{got[0].Path, got[0].After}, []string{"id", "(known after apply)"})
 	same(t, got[1:], []change.Attribute{
@@ -116,10 +117,10 @@ func output(name, value string) string { return fmt.Sprintf("output %q { value =
 func TestOnlyOutputsChange(t *testing.T) {
 	before := data("a") + output("kept", "1") + output("edited", `"old"`) + output("gone", "1")
 	r := applied(t, before)
-	clean, _ := classified(t, r.plan(before))
+	clean, _ := classified(t, plan(r, before))
 	same(t, []any{clean.Empty(), clean.Refreshed, clean.Tally()}, []any{true, false, "no changes"})
 
-	plan, forecasts := classified(t, r.plan(data("a")+output("kept", "1")+output("edited", `"new"`)+output("later", "[timestamp()]")))
+	plan, forecasts := classified(t, plan(r, data("a")+output("kept", "1")+output("edited", `"new"`)+output("later", "[timestamp()]")))
 	same(t, []any{plan.Empty(), plan.Changes, plan.Tally()}, []any{false, []change.Change{}, "3 outputs"})
 	same(t, plan.Outputs, []change.Output{{Name: "edited", Before: `"old"`, After: `"new"`}, {Name: "gone", Before: "1"}, {Name: "later", After: "(known after apply)"}})
 	same(t, forecasts, map[string]change.Forecast{
@@ -131,12 +132,12 @@ func TestOnlyOutputsChange(t *testing.T) {
 func TestADeposedObjectIsAnOperationOfItsOwn(t *testing.T) {
 	r := applied(t, data("a", createFirst))
 	replacement := data("a", createFirst, "triggers_replace = 1", `provisioner "local-exec" { command = "exit 1" }`)
-	first, _ := classified(t, r.plan(replacement))
-	again, _ := classified(t, r.plan(replacement))
+	first, _ := classified(t, plan(r, replacement))
+	again, _ := classified(t, plan(r, replacement))
 	same(t, again.Outline(), first.Outline())
-	r.tofu(1, "apply", "saved")
+	r.Tofu(1, "apply", "saved")
 
-	second, _ := classified(t, r.plan(replacement))
+	second, _ := classified(t, plan(r, replacement))
 	same(t, fmt.Sprint(second.Destructive), "[Replace terraform_data.a Destroy terraform_data.a]")
 	original, tainted, deposed := first.Destructive[0].Object, second.Destructive[0].Object, second.Destructive[1].Object
 	if tainted.Identity == original.Identity || deposed.Identity != original.Identity || deposed.Deposed == "" || second.Outline() == first.Outline() {
@@ -153,7 +154,7 @@ func TestARotatedSecretNeverShows(t *testing.T) {
 			"output \"marked\" {\n value = upper(var.secret)\n sensitive = true\n}\n"
 	}
 	r := applied(t, configuration(`old"hunter<1`, `"hunter-once-plain"`))
-	plan, forecasts := classified(t, r.plan(configuration(`new"hunter<2`, "var.secret")+data("created", `input = {list = [var.secret], name = "public"}`)))
+	plan, forecasts := classified(t, plan(r, configuration(`new"hunter<2`, "var.secret")+data("created", `input = {list = [var.secret], name = "public"}`)))
 	shown, err := json.Marshal([]any{plan, forecasts})
 	must(t, err)
 	for _, secret := range []string{"hunter", "HUNTER", "b2xkImh1", "bmV3Imh1"} {
@@ -167,8 +168,8 @@ func TestARotatedSecretNeverShows(t *testing.T) {
 
 func TestAHugeAttributeLeavesTheDestroyVisible(t *testing.T) {
 	r := applied(t, data("z"))
-	r.write("big", strings.Repeat("0123456789", 300_000))
-	plan, _ := classified(t, r.plan(data("a", `input = file("big")`)))
+	r.Write("big", strings.Repeat("0123456789", 300_000))
+	plan, _ := classified(t, plan(r, data("a", `input = file("big")`)))
 	shown, err := json.Marshal(plan)
 	must(t, err)
 	if len(shown) > 70<<10 || !strings.Contains(string(shown), `…"`) {
@@ -186,7 +187,7 @@ func TestForemostKeepsTheOrder(t *testing.T) {
 
 func TestWhatIsNotKnownIsRefused(t *testing.T) {
 	r := applied(t, data("a")+output("o", "1"))
-	shown := string(r.plan(output("o", "2")))
+	shown := string(plan(r, output("o", "2")))
 	edited := func(old, replacement string) []byte { return []byte(strings.ReplaceAll(shown, old, replacement)) }
 	judge := func(text []byte) error {
 		raw, err := change.Parse(text)
@@ -208,7 +209,7 @@ func TestWhatIsNotKnownIsRefused(t *testing.T) {
 		}
 	}
 	for want, text := range map[string][]byte{
-		"this JSON is not a plan":    r.tofu(0, "show", "-json"),
+		"this JSON is not a plan":    r.Tofu(0, "show", "-json"),
 		"this JSON holds no plan":    []byte(`{"format_version": "1.0"}`),
 		"this is not a plan's JSON":  []byte(shown[:len(shown)/2]),
 		"this is a saved plan":       []byte("PK\x03\x04"),
@@ -222,4 +223,11 @@ func TestWhatIsNotKnownIsRefused(t *testing.T) {
 	// OpenTofu 1.12 forgets an object in place of a Replace's destroy.
 	plan, _ := classified(t, edited(`["delete"]`, `["forget","create"]`))
 	same(t, []any{fmt.Sprint(plan.Destructive), plan.Changes[0].Verbs}, []any{"[Forget terraform_data.a]", []change.Verb{change.Create}})
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

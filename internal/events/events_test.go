@@ -12,6 +12,7 @@ import (
 	"pinion/internal/change"
 	"pinion/internal/events"
 	"pinion/internal/mask"
+	"pinion/internal/testbed/tofuroot"
 )
 
 const (
@@ -45,22 +46,22 @@ func read(output []byte) (*events.Log, string) {
 	return log, text.String()
 }
 
-func (r root) apply(configuration string, status int) ([]change.Change, []byte) {
-	r.t.Helper()
-	r.write("main.tf", configuration)
-	r.tofu(0, "plan", "-out=saved")
-	raw, err := change.Parse(r.tofu(0, "show", "-json", "saved"))
-	must(r.t, err)
+func apply(r tofuroot.Root, configuration string, status int) ([]change.Change, []byte) {
+	r.T.Helper()
+	r.Write("main.tf", configuration)
+	r.Tofu(0, "plan", "-out=saved")
+	raw, err := change.Parse(r.Tofu(0, "show", "-json", "saved"))
+	must(r.T, err)
 	plan, err := change.Classify(raw, &mask.Set{})
-	must(r.t, err)
-	return plan.Changes, r.tofu(status, "apply", "-json", "saved")
+	must(r.T, err)
+	return plan.Changes, r.Tofu(status, "apply", "-json", "saved")
 }
 
 func TestAFailedApplySaysHowFarEachChangeGot(t *testing.T) {
 	t.Parallel()
-	r := root{t, t.TempDir()}
-	r.apply(original, 0)
-	changes, output := r.apply(edited, 1)
+	r := tofuroot.Root{T: t, Dir: t.TempDir()}
+	apply(r, original, 0)
+	changes, output := apply(r, edited, 1)
 	log, text := read(output)
 	want := map[change.Address]change.Status{
 		odd: change.Done, "terraform_data.replaced": change.Done, "terraform_data.half": change.Unfinished,
@@ -80,8 +81,8 @@ func TestAFailedApplySaysHowFarEachChangeGot(t *testing.T) {
 		t.Errorf("got:\n%s", text)
 	}
 
-	r.write("mended", "")
-	changes, output = r.apply(edited, 0)
+	r.Write("mended", "")
+	changes, output = apply(r, edited, 0)
 	log, _ = read(output)
 	want = map[change.Address]change.Status{"terraform_data.half": change.Done, "terraform_data.waiting": change.Done}
 	if got := log.Statuses(changes); !maps.Equal(got, want) || !log.Whole() {
@@ -91,7 +92,7 @@ func TestAFailedApplySaysHowFarEachChangeGot(t *testing.T) {
 
 func TestOnlyACompleteLogIsWhole(t *testing.T) {
 	t.Parallel()
-	_, output := root{t, t.TempDir()}.apply(original, 0)
+	_, output := apply(tofuroot.Root{T: t, Dir: t.TempDir()}, original, 0)
 	lines := slices.Collect(bytes.Lines(output))
 	summary := slices.IndexFunc(lines, func(line []byte) bool { return bytes.Contains(line, []byte("Apply complete!")) })
 	with := func(line string) []byte {
@@ -122,17 +123,24 @@ func TestOnlyACompleteLogIsWhole(t *testing.T) {
 
 func TestALockedState(t *testing.T) {
 	t.Parallel()
-	r := root{t, t.TempDir()}
-	r.apply(`resource "terraform_data" "a" {
+	r := tofuroot.Root{T: t, Dir: t.TempDir()}
+	apply(r, `resource "terraform_data" "a" {
   provisioner "local-exec" { command = "cp .terraform.tfstate.lock.info lock; tofu plan -json > second; true" }
 }`, 0)
-	second, err := os.ReadFile(filepath.Join(r.dir, "second"))
+	second, err := os.ReadFile(filepath.Join(r.Dir, "second"))
 	must(t, err)
-	lock, err := os.ReadFile(filepath.Join(r.dir, "lock"))
+	lock, err := os.ReadFile(filepath.Join(r.Dir, "lock"))
 	must(t, err)
 	log := &events.Log{}
 	_, _ = log.Write(second)
 	if id, locked := log.Locked(); !locked || !bytes.Contains(lock, []byte(`"ID":"`+id+`"`)) {
 		t.Errorf("got %q, %t from %q", id, locked, log.Errors)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

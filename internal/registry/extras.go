@@ -29,6 +29,9 @@ func (l *loader) add(t Target, row *yamlfile.Node) {
 	x := l.extras(&t, row)
 	t.ReleaseScope, t.DeployOnAll = x["release_scope"].Text(), x["deploy_on_all"].Bool(true)
 	t.Approval, t.Retire = yamlfile.Word(x["approval"], "required", "none") == "required", x["retire"].Bool(false)
+	if n := x["approval"]; n != nil && !n.Given() {
+		n.Fault("approval has no value.", "Write approval: required, or remove the key.")
+	}
 	t.MigrateFrom = migrateFrom(x["migrate_from"])
 	t.Secrets, t.Verify = l.placement(&t).Secrets(x["secrets"]), l.checks(x["verify"])
 	t.Checks = len(t.Verify)

@@ -87,6 +87,7 @@ func TestFaultsInATargetsOwnFile(t *testing.T) {
 		"state_key: a/../b":                            `"a/../b" cannot be a state key.`,
 		"state_key: /a":                                `"/a" cannot be a state key.`,
 		"state_project: a b":                           `"a b" cannot be a name.`,
+		"approval:":                                    "approval has no value.",
 		"approval: true":                               `approval cannot be "true".`,
 		"retire: soon":                                 "retire must be true or false.",
 		"migrate_from: {zone: a}":                      `"zone" is not an identity field.`,

@@ -11,21 +11,22 @@ import (
 	"pinion/internal/change"
 	"pinion/internal/mask"
 	"pinion/internal/state"
+	"pinion/internal/testbed/tofuroot"
 )
 
-func (r root) pull(secrets *mask.Set) state.State {
-	r.t.Helper()
-	s, err := state.Parse(r.tofu(0, "state", "pull"), secrets)
-	must(r.t, err)
+func pull(r tofuroot.Root, secrets *mask.Set) state.State {
+	r.T.Helper()
+	s, err := state.Parse(r.Tofu(0, "state", "pull"), secrets)
+	must(r.T, err)
 	return s
 }
 
 func TestObjectsAreSpelledAsOpenTofuSpellsThem(t *testing.T) {
 	t.Parallel()
-	r := root{t, t.TempDir()}
-	must(t, os.Mkdir(filepath.Join(r.dir, "m"), 0o700))
-	r.write("m/main.tf", `resource "terraform_data" "inner" { count = 2 }`)
-	r.write("main.tf", `
+	r := tofuroot.Root{T: t, Dir: t.TempDir()}
+	must(t, os.Mkdir(filepath.Join(r.Dir, "m"), 0o700))
+	r.Write("m/main.tf", `resource "terraform_data" "inner" { count = 2 }`)
+	r.Write("main.tf", `
 resource "terraform_data" "plain" {}
 resource "terraform_data" "keyed" {
   for_each = toset(["", "0", "a\"b\\", "two\nlines\t", "$${x} %%{y} $ %", "é😀<&", "\u0007\u2028\U000e0001"])
@@ -34,23 +35,23 @@ module "m" {
   source   = "./m"
   for_each = toset(["a.b"])
 }`)
-	r.tofu(0, "init")
-	if s := r.pull(&mask.Set{}); s.Mark != (state.Mark{}) || len(s.Objects)+len(s.Outputs) > 0 {
+	r.Tofu(0, "init")
+	if s := pull(r, &mask.Set{}); s.Mark != (state.Mark{}) || len(s.Objects)+len(s.Outputs) > 0 {
 		t.Errorf("a state that was never written is %+v", s)
 	}
-	r.tofu(0, "apply", "-auto-approve")
-	first := r.pull(&mask.Set{})
+	r.Tofu(0, "apply", "-auto-approve")
+	first := pull(r, &mask.Set{})
 	var listed []change.Address
-	for line := range strings.Lines(string(r.tofu(0, "state", "list"))) {
+	for line := range strings.Lines(string(r.Tofu(0, "state", "list"))) {
 		listed = append(listed, change.Address(strings.TrimSpace(line)))
 	}
 	if slices.Sort(listed); len(listed) != 10 || !slices.Equal(first.Objects, listed) {
 		t.Errorf("got  %q\nwant %q", first.Objects, listed)
 	}
 
-	r.write("main.tf", "data \"terraform_remote_state\" \"a\" {\n backend = \"local\"\n}")
-	r.tofu(0, "apply", "-auto-approve")
-	second := r.pull(&mask.Set{})
+	r.Write("main.tf", "data \"terraform_remote_state\" \"a\" {\n backend = \"local\"\n}")
+	r.Tofu(0, "apply", "-auto-approve")
+	second := pull(r, &mask.Set{})
 	unrelated := state.Mark{Lineage: "other", Serial: second.Serial}
 	if len(second.Objects) > 0 || !first.Precedes(second.Mark) || second.Precedes(first.Mark) || first.Precedes(first.Mark) || first.Precedes(unrelated) {
 		t.Errorf("%+v was followed by %+v", first.Mark, second)
@@ -59,8 +60,8 @@ module "m" {
 
 func TestSensitiveValuesAreLearnt(t *testing.T) {
 	t.Parallel()
-	r := root{t, t.TempDir()}
-	r.write("main.tf", `
+	r := tofuroot.Root{T: t, Dir: t.TempDir()}
+	r.Write("main.tf", `
 resource "terraform_data" "whole" { input = sensitive("in-whole") }
 resource "terraform_data" "part" {
   input = {
@@ -77,9 +78,9 @@ output "marked" {
   value     = ["in-output"]
   sensitive = true
 }`)
-	r.tofu(0, "apply", "-auto-approve")
+	r.Tofu(0, "apply", "-auto-approve")
 	var secrets mask.Set
-	got := r.pull(&secrets).Outputs
+	got := pull(r, &secrets).Outputs
 	want := map[string]state.Output{
 		"open":   {Value: []byte(`{"big":9007199254740993,"id":"public"}`)},
 		"copy":   {Value: []byte(`"in-whole"`), Sensitive: true},
@@ -100,5 +101,12 @@ func TestAStateThatCannotBeReadIsNeverEmpty(t *testing.T) {
 		if s, err := state.Parse([]byte(text), &mask.Set{}); err == nil {
 			t.Errorf("%s: got %+v", text, s)
 		}
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

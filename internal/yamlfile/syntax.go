@@ -36,6 +36,10 @@ func syntaxProblem(file string, data []byte, err error) problem.Problem {
 	switch {
 	case strings.Contains(cause, "UTF") || strings.Contains(cause, "control characters"):
 		remedy = "Save the file as UTF-8."
+	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")):
+		remedy = "Remove the lines of backticks, which belong to Markdown."
+	case bytes.Contains(data, []byte(":\u00a0")) || bytes.Contains(data, []byte("\n\u00a0")):
+		remedy = "The file has no-break spaces, as text copied from a page does: replace them with ordinary ones."
 	case strings.Contains(cause, "cannot start any token") || strings.Contains(cause, "tab character"):
 		remedy = "Indent with spaces, not tabs, and quote a value that starts with @, ` or %."
 	case strings.HasPrefix(cause, "unknown anchor"):

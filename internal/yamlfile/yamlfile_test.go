@@ -50,6 +50,8 @@ func TestFaultsInTheFile(t *testing.T) {
 		"a: 1\n<<: text":               "f.yaml:2: << must be a mapping.",
 		"a: 1\n---\nb: 2":              "f.yaml:3: A second YAML document",
 		"a: 1\nb: !Ref c":              "f.yaml:2: The tag !Ref",
+		"```yaml\na: 1\n```":           "f.yaml:1: This is not valid YAML: found character that cannot start any token. Remove the lines of backticks",
+		"a:\u00a01\nb: 2":              "f.yaml:2: This is not valid YAML: mapping values are not allowed in this context. The file has no-break spaces",
 		"a: 1\n[b]: 2":                 "f.yaml:2: A key must be plain text.",
 		"a:\n\tb: 1":                   "f.yaml:2: This is not valid YAML: found character that cannot start any token. Indent with spaces",
 		"a: 1\nb: c: d":                "f.yaml:2: This is not valid YAML",

@@ -48,8 +48,8 @@ func (s *Server) tip(branch string) string {
 
 // Commit writes files to a branch, which starts from Base if it is new, and gives the commit's ID.
 func (s *Server) Commit(branch string, files map[string]string) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	var stream strings.Builder
 	fmt.Fprintf(&stream, "commit refs/heads/%s\nmark :1\ncommitter Network <network@example.com> now\ndata 4\nEdit\n", branch)
 	if parent := cmp.Or(s.tip(branch), s.tip(Base)); parent != "" {
@@ -89,7 +89,7 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request) {
 	s.backend(w, r)
 	for _, line := range branches() {
 		if !slices.Contains(before, line) {
-			s.journal = append(s.journal, Push+" "+strings.Fields(line)[0])
+			s.Journal = append(s.Journal, Push+" "+strings.Fields(line)[0])
 		}
 	}
 }

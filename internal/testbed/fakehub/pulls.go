@@ -28,8 +28,8 @@ func (s *Server) URL(number int) string { return fmt.Sprintf("%s/%s/pull/%d", s.
 
 // Pulls lists every pull request, the oldest first.
 func (s *Server) Pulls() []Pull {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	pulls := make([]Pull, len(s.pulls))
 	for i, p := range s.pulls {
 		pulls[i] = *p
@@ -40,8 +40,8 @@ func (s *Server) Pulls() []Pull {
 // Open commits files to a branch and proposes it, as a person would. The journal does not show it.
 func (s *Server) Open(branch string, files map[string]string) (number int) {
 	s.Commit(branch, files)
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	return s.add(Pull{Title: branch, Head: branch, Base: Base}).Number
 }
 
@@ -72,8 +72,8 @@ func (s *Server) SetStatus(number int, name, state string) {
 }
 
 func (s *Server) edit(number int, change func(*Pull)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	if number < 1 || number > len(s.pulls) {
 		s.t.Errorf("fakehub: there is no pull request %d", number)
 		return
@@ -151,7 +151,7 @@ func (s *Server) createPull(w http.ResponseWriter, r *http.Request) {
 	case s.git("", "rev-list", asked.Base+".."+asked.Head) == "":
 		invalid(w, fmt.Sprintf("No commits between %s and %s", asked.Base, asked.Head))
 	default:
-		s.journal = append(s.journal, OpenPull+" "+asked.Head)
+		s.Journal = append(s.Journal, OpenPull+" "+asked.Head)
 		answer(w, http.StatusCreated, s.summary(s.add(Pull{Title: asked.Title, Body: asked.Body, Head: asked.Head, Base: asked.Base})))
 	}
 }

@@ -9,8 +9,9 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
+
+	"pinion/internal/testbed/faults"
 )
 
 // The one repository, its default branch, and its tokens.
@@ -30,16 +31,16 @@ const (
 // pageSize is tiny, so that every list that can be paged is.
 const pageSize = 2
 
+// Read stands for every request that is no write, where a fault is injected.
+const Read = faults.Read
+
 // Server is the service. Its methods are safe for concurrent use.
 type Server struct {
+	faults.Injector
 	t        testing.TB
 	url, dir string
-	closing  chan struct{}
 
-	mu      sync.Mutex
-	journal []string
-	faults  map[string][]fault
-	pulls   []*Pull
+	pulls []*Pull
 }
 
 type object = map[string]any
@@ -47,13 +48,13 @@ type object = map[string]any
 // Start serves on loopback until the test ends. Base has one commit, with a README.md.
 func Start(t testing.TB) *Server {
 	t.Helper()
-	s := &Server{t: t, dir: t.TempDir(), closing: make(chan struct{}), faults: map[string][]fault{}}
+	s := &Server{t: t, dir: t.TempDir(), Injector: faults.Injector{Closing: make(chan struct{}), Refuse: refuse}}
 	s.git("", "init", "--bare", "--template=", "--initial-branch="+Base)
 	s.Commit(Base, map[string]string{"README.md": "# Network\n"})
 
 	mux := http.NewServeMux()
 	route := func(method, path, op string, handle http.HandlerFunc) {
-		mux.HandleFunc(method+" "+path, authorize(op, s.withFaults(op, handle)))
+		mux.HandleFunc(method+" "+path, authorize(op, s.WithFaults(op, handle)))
 	}
 	const api, repo = "/api/v3/repos/" + Repo, "/" + Repo + ".git"
 	route(http.MethodGet, repo+"/info/refs", Read, s.backend)
@@ -71,7 +72,7 @@ func Start(t testing.TB) *Server {
 	route(http.MethodGet, api+"/pulls/{number}", Read, s.getPull)
 	server := httptest.NewServer(mux)
 	t.Cleanup(func() {
-		close(s.closing)
+		close(s.Closing)
 		server.Close()
 	})
 	s.url = server.URL

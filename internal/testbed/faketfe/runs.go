@@ -15,8 +15,8 @@ type Run struct {
 
 // Runs lists the workspace's runs, the oldest first.
 func (s *Server) Runs() []Run {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	return slices.Clone(s.runs)
 }
 
@@ -27,8 +27,8 @@ func (s *Server) URL(id string) string {
 
 // AddRun queues a run as a person would. The journal does not show it.
 func (s *Server) AddRun(message string) (id string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	return s.queue(message).ID
 }
 
@@ -37,8 +37,8 @@ func (s *Server) SetStatus(id, status string) { s.SetRun(Run{ID: id, Status: sta
 
 // SetRun is SetStatus with the run's flags. The message is kept.
 func (s *Server) SetRun(run Run) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	old := s.run(run.ID)
 	if old == nil {
 		s.t.Errorf("faketfe: there is no run %s", run.ID)
@@ -102,6 +102,6 @@ func (s *Server) createRun(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	run := s.queue(body.Data.Attributes.Message)
-	s.journal = append(s.journal, CreateRun+" "+run.ID)
+	s.Journal = append(s.Journal, CreateRun+" "+run.ID)
 	answer(w, http.StatusCreated, object{"data": run.resource()})
 }

@@ -7,8 +7,9 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
+
+	"pinion/internal/testbed/faults"
 )
 
 // The one workspace, and its tokens.
@@ -33,15 +34,15 @@ const (
 	pageSize = 2
 )
 
+// Read stands for every request that is no write, where a fault is injected.
+const Read = faults.Read
+
 // Server is the service. Its methods are safe for concurrent use.
 type Server struct {
-	t       testing.TB
-	url     string
-	closing chan struct{}
+	faults.Injector
+	t   testing.TB
+	url string
 
-	mu        sync.Mutex
-	journal   []string
-	faults    map[string][]fault
 	variables []Variable
 	runs      []Run
 	// outputs is nil while the workspace has no state.
@@ -54,10 +55,10 @@ type object = map[string]any
 // Start serves on loopback until the test ends.
 func Start(t testing.TB) *Server {
 	t.Helper()
-	s := &Server{t: t, closing: make(chan struct{}), faults: map[string][]fault{}}
+	s := &Server{t: t, Injector: faults.Injector{Closing: make(chan struct{}), Refuse: refuse}}
 	mux := http.NewServeMux()
 	route := func(method, path, op string, handle http.HandlerFunc) {
-		mux.HandleFunc(method+" /api/v2"+path, authorize(op, s.withFaults(op, handle)))
+		mux.HandleFunc(method+" /api/v2"+path, authorize(op, s.WithFaults(op, handle)))
 	}
 	const workspace = "/workspaces/" + workspaceID
 	route(http.MethodGet, "/organizations/"+Organization+"/workspaces/"+Workspace, Read, s.getWorkspace)
@@ -70,7 +71,7 @@ func Start(t testing.TB) *Server {
 	route(http.MethodGet, "/runs/{id}", Read, s.getRun)
 	server := httptest.NewServer(mux)
 	t.Cleanup(func() {
-		close(s.closing)
+		close(s.Closing)
 		server.Close()
 	})
 	s.url = server.URL

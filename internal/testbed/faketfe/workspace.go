@@ -16,22 +16,22 @@ type Variable struct {
 
 // AddVariable makes a variable as a person would. The journal does not show it.
 func (s *Server) AddVariable(v Variable) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	s.variables = append(s.variables, v)
 }
 
 // Variables lists the workspace's variables, the oldest first.
 func (s *Server) Variables() []Variable {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	return slices.Clone(s.variables)
 }
 
 // SetOutputs gives the workspace a state with these outputs, of which the named ones are sensitive.
 func (s *Server) SetOutputs(values map[string]any, sensitive ...string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	s.outputs, s.processing = []object{}, false
 	// The service blanks sensitive values here. They are sent, so that a test can show that no client relies on that.
 	for _, name := range slices.Sorted(maps.Keys(values)) {
@@ -44,8 +44,8 @@ func (s *Server) SetOutputs(values map[string]any, sensitive ...string) {
 
 // DelayOutputs gives the workspace a state whose outputs are still being extracted, until SetOutputs.
 func (s *Server) DelayOutputs() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	s.outputs, s.processing = []object{}, true
 }
 
@@ -111,7 +111,7 @@ func (s *Server) createVariable(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusUnprocessableEntity, "invalid attribute")
 		return
 	}
-	s.variables, s.journal = append(s.variables, v), append(s.journal, CreateVariable+" "+v.Key)
+	s.variables, s.Journal = append(s.variables, v), append(s.Journal, CreateVariable+" "+v.Key)
 	answer(w, http.StatusCreated, object{"data": s.variable(len(s.variables) - 1)})
 }
 
@@ -125,7 +125,7 @@ func (s *Server) updateVariable(w http.ResponseWriter, r *http.Request) {
 			refuse(w, http.StatusUnprocessableEntity, "invalid attribute")
 			return
 		}
-		s.variables[i], s.journal = v, append(s.journal, UpdateVariable+" "+v.Key)
+		s.variables[i], s.Journal = v, append(s.Journal, UpdateVariable+" "+v.Key)
 		answer(w, http.StatusOK, object{"data": s.variable(i)})
 		return
 	}

@@ -49,7 +49,7 @@ func TestModel(t *testing.T) {
 				m := newModel(t, dir, l, target.Project(fmt.Sprint("p", seen["history"])), seen)
 				t.Repeat(map[string]func(*rapid.T){
 					"merge": m.merge, "revert": m.revert, "grant": m.grant, "start": m.start, "rerun": m.rerun,
-					"advance": m.advance, "release": m.release, "retry": m.retry, "rush": m.rush, "crash": m.crash, "terminate": m.terminate, "reset": m.reset,
+					"advance": m.advance, "release": m.release, "retry": m.retry, "rush": m.rush, "crash": m.crash, "terminate": m.terminate, "reset": m.reset, "skip": m.skip,
 				})
 			})
 		})
@@ -245,6 +245,20 @@ func (m *model) crash(t *rapid.T) {
 func (m *model) terminate(t *rapid.T) {
 	s := m.pick(t, func(s *modelSlot) bool { return m.slots[s.attempt.ID().Slot()] == s })
 	delete(m.slots, s.attempt.ID().Slot())
+}
+
+// skip has a slot report success for a write that it never made, as a faulty workflow would.
+func (m *model) skip(t *rapid.T) {
+	before := len(m.running)
+	m.start(t)
+	for _, s := range slices.Clone(m.running[before:]) {
+		for range beginning {
+			s.step(t)
+		}
+		if s.at == beginning {
+			s.at = reporting
+		}
+	}
 }
 
 // reset goes on from an earlier point, with what was known there, beside whatever the old execution still does.

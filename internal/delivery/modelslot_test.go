@@ -129,7 +129,7 @@ func (s *modelSlot) preview(t *rapid.T) {
 		if s.attempt.Approved, s.at = "forged", checking; t == nil || rapid.IntRange(0, 3).Draw(t, "approved") > 0 {
 			s.seen["approval"]++
 			s.attempt.Approved, s.approved = p.Digest, fmt.Sprint(s.attempt.Holder, s.plan)
-		} else {
+		} else if rapid.Bool().Draw(t, "writes at once") {
 			s.saved, s.at = &job.SavedPlan{ID: "forged"}, beginning
 		}
 	case p.Saved == nil:

@@ -97,6 +97,7 @@ func TestAConsumerWaitsOnAPullRequestAcrossAWorkerRestart(t *testing.T) {
 	hub.SetCheck(1, "apply", "failure")
 	w.untilListed("vpc delegated degraded unhealthy Error")
 	run("drift").want(2, "app=Clean vpc=Different")
+	w.wantIn(w.standing("vpc").Reason, "vpc is Error")
 	w.wantIn(run("apply").want(1, "vpc=Failed").Targets[0].Reason, "vpc is Error", hub.URL(1))
 
 	// A change is a new request, and so is going back. Cancelling ends only the wait.
@@ -155,6 +156,54 @@ func TestEachCurlExampleAndACallbackThatWakesAManualResource(t *testing.T) {
 	w.starter("apply", "--env", "prod").want(0, "")
 	w.wantIn(w.sh(`curl -s "$PINION/metrics" | tee "$HOME/metrics" | promtool check metrics && cat "$HOME/metrics"`),
 		`pinion_resources{type="delegated"} 1`, "pinion_resources_external_healthy 1", `outcome="Blocked"`, "temporal_worker_task_slots_used", "pinion_gitops_wait_duration_seconds_count")
+}
+
+func TestADelegatedTargetIsNeverCurrentOnStaleWords(t *testing.T) {
+	t.Parallel()
+	w, hub, address := newWorld(t), fakehub.Start(t), fmt.Sprint("127.0.0.1:", testbed.FreePort(t))
+	w.setenv(hub.Settings())
+	w.setenv(map[string]string{"GITHUB_TOKEN": fakehub.ReadToken, "PINION_API_TOKEN": "planted-api-token"})
+	call := func(body string) {
+		w.sh(`curl -sf -H "Authorization: Bearer $PINION_API_TOKEN" -d "$1" "$2"`, body,
+			fmt.Sprintf("http://%s/api/resources/%d/external-state", address, w.resources("--type", "delegated")[0].ID))
+	}
+	pull := hub.Open("theirs", map[string]string{"a": "b"})
+	hub.Close(pull)
+	w.write("targets/a/target.yaml", fmt.Sprintf("delegated: {provider: gitops, reference: %q}\napproval: required\nverify: [{command: [gate, check]}]\n", hub.URL(pull)))
+	w.commit()
+	w.worker("--listen", address, "--pass-env", "GITHUB_TOKEN")
+
+	// An early callback does not hide what the provider then says. A later one overrules it.
+	p := w.starter("apply")
+	w.awaited(slot)
+	call(`{"external_state": "Healthy"}`)
+	w.approve(slot)
+	w.wantIn(p.want(1, "a=Failed").Targets[0].Reason, "a is Error")
+	call(`{"external_state": "Healthy", "outputs": {"id": "old"}}`)
+
+	w.hold("check")
+	p = w.starter("apply")
+	w.reached("check")
+	call(`{"outputs": {"id": "new"}}`)
+	w.release("check")
+	w.wantIn(p.want(1, "a=Failed").Targets[0].Reason, "changed its state or its outputs")
+	w.starter("apply").want(0, "a=Succeeded")
+	w.starter("drift").want(0, "a=Clean")
+	call(`{"outputs": {"id": "newer"}}`)
+	w.starter("drift").want(2, "a=Different")
+	w.starter("apply").want(0, "a=Succeeded")
+	hub.Fail(fakehub.Read, 401, 1)
+	w.starter("drift").want(1, "a=Incomplete")
+
+	w.remove("targets/a")
+	w.commit()
+	w.starter("apply").want(0, "")
+	w.git("revert", "--no-edit", "HEAD")
+	w.write("targets/db/main.tf", "output \"pw\" {\nvalue = sha1(\"x\")\nsensitive = true\n}\n")
+	w.write("targets/leak/target.yaml", "inputs: {pw: db.pw}\ndelegated: {provider: terraform-enterprise, organization: o, workspace: w, variables: {pw: '${inputs.pw}'}}\n")
+	w.commit()
+	w.starter("apply", "--target", "db").want(0, "db=Succeeded")
+	w.wantIn(w.starter("plan").want(2, "a=Ready leak=Blocked").Targets[1].Reason, "sensitive value")
 }
 
 func TestAScoreWorkloadWaitsForItsResourcesAndIsReleased(t *testing.T) {

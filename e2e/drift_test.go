@@ -172,7 +172,21 @@ func TestDriftOfServicesAndTheirDiscovery(t *testing.T) {
 	})
 	h.wantIn(h.inventory(), "app native active healthy", "workers.edge native degraded degraded", "cloud_run.api native active healthy")
 
+	// A rejected Destroy leaves no mark.
 	p := h.run("destroy")
+	h.signal(prodSlot("app"), "reject", fmt.Sprintf(`{"digest": %q, "by": "x"}`, h.awaited(prodSlot("app"))))
+	p.want(2, "app=Blocked")
+	h.run("deploy").want(0, "app=Succeeded")
+	if all := h.inventory(); strings.Count(all, "active healthy") != 6 {
+		t.Fatalf("after Deploy, the inventory is\n%s", all)
+	}
+
+	h.sh(`cp topology/prod.yaml topology/staging.yaml`)
+	validate := h.run("validate")
+	validate.status()
+	h.wantIn(validate.said(), "and so does app in staging")
+
+	p = h.run("destroy")
 	h.approve(prodSlot("app"))
 	p.want(0, "app=Succeeded")
 	if all := h.inventory(); strings.Count(all, "terminated") != 6 {

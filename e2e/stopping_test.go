@@ -105,7 +105,7 @@ func TestAWriteIsInterruptedWhenItsLeaseCannotBeRenewed(t *testing.T) {
 	unlock := w.lockLedger()
 	w.wantGone(tofu, provider)
 	unlock()
-	p.want(1, "a=Failed b=Blocked")
+	w.wantIn(p.want(1, "a=Failed b=Blocked").Targets[0].Reason, "OpenTofu was interrupted")
 	w.wantEffects()
 }
 

@@ -80,6 +80,9 @@ func (r *run) discover(ctx workflow.Context) {
 		return
 	}
 	findings := discovery.NewFindings(0)
+	if len(r.start.Targets) > 0 {
+		findings.Coverage.Limits[0] = "This Drift named its Targets, so it looked for no unmanaged object."
+	}
 	if r.selection.Discovers {
 		var err error
 		if findings, err = activities.Discover(ctx, r.selection.Run); err != nil {

@@ -121,6 +121,10 @@ func (f *follower) Progress(p job.Progress) {
 // Slot implements runs.Watcher.
 func (f *follower) Slot(s job.SlotStatus) {
 	f.live.Step(s.Target.Target, s.Step)
+	if key := digest.Of(s.Target.Target); s.Step == result.Delegated && !f.announced[key] {
+		f.announced[key] = true
+		f.say("%s waits for another system. For what, and where: %s", s.Target.Target, f.localise("starter status"))
+	}
 	if s.Awaiting == nil || f.announced[s.Digest] {
 		return
 	}

@@ -117,10 +117,9 @@ func (e *Engine) admit(ctx context.Context, a job.Attempt, c gate.Case, tip tree
 	}
 	admission.Consents = consents
 	admission.Verdict, err = e.whileOpen(ctx, a, func(_ *ledger.Tx, r *record.Record) error {
-		if r.Open.Admission = &admitted; c.Run.Operation != result.Deploy {
-			t, _ := c.Catalog.Target(c.Item.Name)
-			r.Declare(t.Resources, c.TearsDown())
-		}
+		t, _ := c.Catalog.Target(c.Item.Name)
+		r.Open.Admission = &admitted
+		r.Declare(t.Resources, c.TearsDown())
 		return nil
 	})
 	return admission, err

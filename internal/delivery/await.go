@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"pinion/internal/delegation"
+	"pinion/internal/digest"
 	"pinion/internal/gate"
 	"pinion/internal/inventory"
 	"pinion/internal/job"
@@ -20,13 +21,13 @@ import (
 	"pinion/internal/target"
 )
 
-// poll asks a resource's provider, records the answer, and returns the resource as it then stands.
-func (b *bench) poll(ctx context.Context, d registry.Delegation, waiter string) (res *record.Resource, err error) {
+// poll asks a resource's provider, records the answer, and returns the resource as it then stands, beside that answer.
+func (b *bench) poll(ctx context.Context, d registry.Delegation, waiter string) (res *record.Resource, status delegation.Status, err error) {
 	r := b.Records[b.Item.Name]
 	if res = r.Resource(d.Name); res == nil || res.Request == nil {
-		return nil, fmt.Errorf("%s has not been requested", d.Name)
+		return nil, status, fmt.Errorf("%s has not been requested", d.Name)
 	}
-	request, status := *res.Request, delegation.Status{}
+	request := *res.Request
 	if err := b.withProvider(d, request.Key, func(p delegation.Provider) error { status = p.Look(ctx, request.Link); return nil }); err != nil {
 		status = delegation.Status{State: inventory.Unknown, Detail: problem.Sentence(err)}
 	}
@@ -49,14 +50,14 @@ func (b *bench) poll(ctx context.Context, d registry.Delegation, waiter string) 
 		}
 		return tx.Put(b.Item.Name, r)
 	})
-	return res, err
+	return res, status, err
 }
 
 // Await says how a delegated resource stands, by its provider or a callback. It is Running until the resource is
 // Healthy or in Error.
 func (e *Engine) Await(ctx context.Context, w job.Write) (result.Verdict, error) {
 	return e.atRequest(ctx, w, func(ctx context.Context, b *bench, d registry.Delegation, _ record.Request) (result.Verdict, error) {
-		res, err := b.poll(ctx, d, w.Waiter)
+		res, _, err := b.poll(ctx, d, w.Waiter)
 		if err != nil {
 			return result.Verdict{}, err
 		}
@@ -68,6 +69,11 @@ func (e *Engine) Await(ctx context.Context, w job.Write) (result.Verdict, error)
 			maps.Copy(facts, r.Open.Cleared.Facts)
 			maps.Copy(facts, factsOfRequest(d, res))
 			r.Open.Cleared.Facts = facts
+			for i, wait := range r.Open.Cleared.Delegations {
+				if wait.Name == d.Name {
+					r.Open.Cleared.Delegations[i].Outputs = digest.Of(res.Outputs)
+				}
+			}
 			return nil
 		})
 		if over.Stops() {
@@ -116,10 +122,10 @@ func (b *bench) follow(ctx context.Context) error {
 	}
 	for _, d := range b.target.Delegations {
 		if err == nil {
-			d, _, err = filled(d, known)
+			d, _, err = b.filled(d, known)
 		}
 		if err == nil {
-			_, err = b.poll(ctx, d, "")
+			_, _, err = b.poll(ctx, d, "")
 		}
 	}
 	v, err := b.verdict(ctx, err)

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"pinion/internal/change"
 	"pinion/internal/delegation"
 	"pinion/internal/digest"
+	"pinion/internal/gate"
 	"pinion/internal/gitops"
 	"pinion/internal/inventory"
 	"pinion/internal/job"
@@ -45,10 +47,14 @@ func (b *bench) withProvider(d registry.Delegation, key digest.Digest, use func(
 }
 
 // filled gives a request the values of its holes. Before the plan is applied, some may have to wait.
-func filled(d registry.Delegation, known target.Known) (_ registry.Delegation, waits bool, _ error) {
+func (b *bench) filled(d registry.Delegation, known target.Known) (_ registry.Delegation, waits bool, _ error) {
 	spec, pending, missing := known.FillJSON(d.Spec)
 	if len(missing) > 0 {
 		return d, false, fmt.Errorf("%s uses %s, and the Target has no such value: declare it, or correct the name", d.Name, missing[0])
+	}
+	if b.secrets.Holds(string(spec)) && !b.secrets.Holds(string(d.Spec)) {
+		return d, false, refuse(result.Blocked.Because("The request for %s would give a sensitive value to another system, in clear.", d.Name).
+			Then("Pass a reference to the secret instead."))
 	}
 	d.Spec = spec
 	return d, len(pending) > 0, nil
@@ -78,8 +84,8 @@ type delegated struct {
 	plan  change.Plan
 	waits []record.Delegation
 	facts target.Values
-	// unwell has a sentence on each resource that is not Healthy, and was asked for before.
-	unwell []string
+	// unwell has a verdict on each resource that was asked for before, and is not as the Target needs it.
+	unwell []result.Verdict
 }
 
 // previewDelegations adds to outputs what each resource has, and nil for what a new request has yet to give.
@@ -93,7 +99,7 @@ func (b *bench) previewDelegations(ctx context.Context, outputs target.Values) (
 			// Only naming the Target asks again for what has ended in an Error.
 			verb, wait.Again = change.Update, res.ExternalState == inventory.Error && b.Item.Named && b.Run.Operation != result.Drift
 		}
-		d, waits, err := filled(d, target.Known{Outputs: outputs, Inputs: b.inputs})
+		d, waits, err := b.filled(d, target.Known{Outputs: outputs, Inputs: b.inputs})
 		if err != nil {
 			return s, err
 		}
@@ -102,9 +108,7 @@ func (b *bench) previewDelegations(ctx context.Context, outputs target.Values) (
 			s.plan.Changes = append(s.plan.Changes, change.Change{Address: requestAddress(d.Name), Verbs: []change.Verb{verb}})
 			err = b.withProvider(d, request.Key, func(p delegation.Provider) error { return p.Check(ctx) })
 		} else if b.Run.Operation == result.Drift {
-			if res, err = b.poll(ctx, d, ""); err == nil && res.ExternalState == inventory.Unknown {
-				err = fmt.Errorf("the state of %s is Unknown. %s", d.Name, res.Detail)
-			}
+			res, err = b.compareRequest(ctx, d, &s)
 		}
 		if err != nil {
 			return s, err
@@ -115,12 +119,35 @@ func (b *bench) previewDelegations(ctx context.Context, outputs target.Values) (
 		if res != nil && res.ExternalState == inventory.Healthy {
 			maps.Copy(s.facts, factsOfRequest(d, res))
 		} else if res != nil {
-			s.unwell = append(s.unwell, res.Sentence())
+			s.unwell = append(s.unwell, gate.Awaiting(b.ID(), res.Resource))
 		}
 		maps.Copy(outputs, s.facts)
 		s.waits = append(s.waits, wait)
 	}
 	return s, nil
+}
+
+// compareRequest is Drift's look at a resource. A provider that cannot be read leaves it Incomplete, whatever a
+// callback has said.
+func (b *bench) compareRequest(ctx context.Context, d registry.Delegation, s *delegated) (*record.Resource, error) {
+	res, status, err := b.poll(ctx, d, "")
+	if err != nil {
+		return nil, err
+	}
+	if seen := res.Resource; status.State == inventory.Unknown || seen.ExternalState == inventory.Unknown {
+		seen.Hear(inventory.Unknown, cmp.Or(status.Detail, seen.Detail))
+		v := gate.Awaiting(b.ID(), seen)
+		v.Outcome = result.Incomplete
+		return nil, refuse(v)
+	}
+	applied := b.Records[b.Item.Name].Facts
+	for name, value := range factsOfRequest(d, res) {
+		if res.ExternalState == inventory.Healthy && string(applied[name]) != string(value) {
+			s.unwell = append(s.unwell, result.Different.Because("The outputs of %s are not those last applied.", d.Name).Then("Run Apply, to pass them on."))
+			break
+		}
+	}
+	return res, nil
 }
 
 func requestAddress(name string) change.Address { return change.Address("delegated." + name) }
@@ -149,7 +176,7 @@ func (e *Engine) atRequest(ctx context.Context, w job.Write,
 		if err != nil {
 			return b.verdict(ctx, err)
 		}
-		d, _, err := filled(b.target.Delegations[i], known)
+		d, _, err := b.filled(b.target.Delegations[i], known)
 		if err != nil {
 			return b.verdict(ctx, err)
 		}

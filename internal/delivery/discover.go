@@ -114,9 +114,9 @@ func (b *bench) listByCommand(ctx context.Context, _ release.Site, scope discove
 	case whole || err != nil:
 		return found, err
 	case printed.overflow:
-		return found, fmt.Errorf("%s printed more than %d MiB: split the scope", scope.Command[0], maxListing>>20)
+		return found, fmt.Errorf("the command %s printed more than %d MiB: split the scope", scope.Command[0], maxListing>>20)
 	}
-	return found, fmt.Errorf("%s ended with status %d: %s", scope.Command[0], exit.Code, strings.TrimSpace(b.log.take()))
+	return found, fmt.Errorf("the command %s ended with status %d: %s", scope.Command[0], exit.Code, strings.TrimSpace(b.log.take()))
 }
 
 // ownership goes by the states that this run has read and, for other Targets and environments, by the ledger.

@@ -75,7 +75,7 @@ func (i Inventory) Callback(ctx context.Context, id inventory.ID, c inventory.Ca
 func forgetDeparted(tx *ledger.Tx, s selection.Situation) error {
 	for name, r := range s.Records {
 		if s.Head != nil && !s.Head.Declares(name) && len(r.Resources) > 0 && r.Open == nil && !r.Holds() {
-			r.Resources = nil
+			r.Resources, r.Applied, r.Facts = nil, nil, nil
 			if err := tx.Put(name, r); err != nil {
 				return err
 			}

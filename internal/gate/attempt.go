@@ -62,8 +62,10 @@ func (c Case) Conclude(r record.Record, stopped result.Verdict, plan change.Plan
 			stopped.Outcome = result.Failed
 		}
 		return withDone(stopped, r.Open)
-	case !r.Open.Complete() || !r.Delivered(r.Open):
+	case !r.Open.Complete():
 		return result.Failed.Because("Not every step of attempt %d is recorded as done.", r.Open.Number).Then("Run %s again.", c.Run.Operation)
+	case !r.Delivered(r.Open):
+		return result.Failed.Because("A delegated resource changed its state or its outputs after the wait for it.").Then("Run %s again.", c.Run.Operation)
 	case c.TearsDown():
 		return result.Succeeded.Because("%s", Summary(plan, 0))
 	}
@@ -90,10 +92,14 @@ func withDone(v result.Verdict, a *record.Attempt) result.Verdict {
 
 // Awaiting is the verdict on a delegated resource that is not Healthy.
 func Awaiting(id target.ID, r inventory.Resource) result.Verdict {
-	if r.ExternalState == inventory.Error {
-		return result.Failed.Because("%s", r.Sentence()).Then("Put it right there, and run again. To make a new request instead: %s", Command(result.Apply, id))
+	switch v := result.Running.Because("%s", r.Sentence()); r.ExternalState {
+	case inventory.Error:
+		return result.Failed.Because("%s", v.Reason).Then("Put it right there, and run again. To make a new request instead: %s", Command(result.Apply, id))
+	case inventory.Unknown:
+		return v.Then("Find out why its state cannot be told: check the reference, the token and the way to that system.")
+	default:
+		return v.Then(`Have it finished there. To report that by hand, POST {"external_state": "Healthy"} to /api/resources/%d/external-state.`, r.ID)
 	}
-	return result.Running.Because("%s", r.Sentence()).Then("Have it finished there, or report it to /api/resources/%d/external-state.", r.ID)
 }
 
 // Summary is a sentence on a plan and its playbooks.
@@ -129,6 +135,16 @@ func Standing(id target.ID, r record.Record, going bool) job.Standing {
 	}
 	if going {
 		s.Verdict = result.Running.Because("Attempt %d is going on.", s.Attempt)
+	}
+	for _, res := range r.Resources {
+		unwell := res.Request != nil && res.ExternalState != inventory.Healthy && (going || s.Outcome.Good())
+		if v := Awaiting(id, res.Resource); unwell && going {
+			s.Reason, s.Next = v.Reason, v.Next
+		} else if unwell {
+			if s.Verdict = v; v.Outcome == result.Running {
+				s.Outcome = result.Pending
+			}
+		}
 	}
 	return s
 }

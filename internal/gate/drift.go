@@ -19,15 +19,19 @@ type Comparison struct {
 	Overlapped bool
 	// Failure is whatever cut the look short.
 	Failure result.Verdict
-	// Waiting has a sentence on each delegated resource that is not Healthy.
-	Waiting []string
+	// Waiting has a verdict on each delegated resource that is not as the Target needs it.
+	Waiting []result.Verdict
 	At      time.Time
 }
 
 // Compared gives a Target's differences their verdict. Only a whole, undisturbed look can be Clean or Different.
 func (c Case) Compared(t result.Target, look Comparison) result.Target {
 	r, plan := look.Record, change.Plan{Changes: t.Changes, Outputs: t.OutputChanges}
-	found := look.Waiting
+	var found []string
+	next := "Merge what should stay. To put the rest back: " + Command(result.Apply, c.ID())
+	for _, v := range look.Waiting {
+		found, next = append(found, v.Reason), v.Next
+	}
 	if !plan.Empty() {
 		found = append(found, "Apply would make: "+plan.Tally()+".")
 	}
@@ -48,7 +52,7 @@ func (c Case) Compared(t result.Target, look Comparison) result.Target {
 		t.Verdict, t.Uncertain = Doubt(result.Apply, c.ID(), *r.Uncertain), true
 		t.Outcome = result.Incomplete
 	case len(found) > 0:
-		t.Verdict = result.Verdict{Outcome: result.Different}.Then("Merge what should stay. To put the rest back: %s", Command(result.Apply, c.ID()))
+		t.Verdict = result.Verdict{Outcome: result.Different, Next: next}
 	default:
 		t.Verdict = result.Clean.Because("It matches main.")
 	}
@@ -58,7 +62,7 @@ func (c Case) Compared(t result.Target, look Comparison) result.Target {
 	return t.Filled()
 }
 
-// applyStatus is Pending for a Target that main has changed since its last Apply, or that has never had one.
+// applyStatus is Pending for a Target that has not failed, and is not current either.
 func (c Case) applyStatus(r record.Record, overlapped bool) result.Outcome {
 	if r.Open == nil && r.Latest == nil {
 		return result.Pending

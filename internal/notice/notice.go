@@ -9,6 +9,7 @@ import (
 
 	"pinion/internal/change"
 	"pinion/internal/digest"
+	"pinion/internal/discovery"
 	"pinion/internal/problem"
 	"pinion/internal/result"
 	"pinion/internal/secret"
@@ -50,6 +51,8 @@ type Notice struct {
 	result.Verdict
 	Details string `json:"details"`
 	Targets []Line `json:"targets"`
+	// Discovered has a line on each scope that failed, and on the first unmanaged objects.
+	Discovered []string `json:"discovered,omitempty"`
 }
 
 // Line is what a notice says of one Target.
@@ -106,10 +109,17 @@ func differences(run result.Run) digest.Digest {
 	found := []string{string(run.Outcome)}
 	if run.Findings != nil {
 		found = append(found, fmt.Sprint(run.Unmanaged))
+		for _, scope := range run.Coverage.Scopes {
+			found = append(found, fmt.Sprint(scope.Complete, scope.Unmanaged))
+		}
 	}
 	for _, t := range run.Targets {
 		if !t.Outcome.Good() {
-			found = append(found, fmt.Sprint(t.Target, t.Outcome, t.ChangesOmitted, change.Plan{Changes: t.Changes}.Outline()))
+			found = append(found, fmt.Sprint(t.Target, t.Outcome, change.Plan{Changes: t.Changes, Outputs: t.OutputChanges}.Outline()))
+		}
+		// A failure's words may differ each time, with nothing new in them.
+		if t.Outcome == result.Different {
+			found = append(found, t.Reason)
 		}
 	}
 	return digest.Of(found)
@@ -120,7 +130,7 @@ func About(run result.Run, news Told) (_ Notice, worthSending bool) {
 	n := Notice{Event: ApplyStopped, Scope: run.Scope, Run: run.Run, Revision: run.Revision, Verdict: run.Verdict, Details: run.Details, Targets: []Line{}}
 	drift := run.Operation == result.Drift
 	if drift {
-		n.Event = DriftChanged
+		n.Event, n.Discovered = DriftChanged, discovered(run.Findings)
 	}
 	for _, t := range run.Targets {
 		if drift && !t.Outcome.Good() || news[applyTopic(t.Target)] != "" {
@@ -131,6 +141,21 @@ func About(run result.Run, news Told) (_ Notice, worthSending bool) {
 		return n, len(news) > 0
 	}
 	return n, len(n.Targets) > 0 || news[applyTopic("")] != ""
+}
+
+func discovered(f *discovery.Findings) (lines []string) {
+	if f == nil {
+		return nil
+	}
+	for _, scope := range f.Coverage.Scopes {
+		if !scope.Complete {
+			lines = append(lines, fmt.Sprintf("Incomplete %s: %s", scope.Name, problem.Clip(scope.Failure, 300)))
+		}
+	}
+	for _, stray := range f.Unmanaged[:min(len(f.Unmanaged), slackLines)] {
+		lines = append(lines, strings.TrimSpace(fmt.Sprintf("Unmanaged %s %s %s", stray.Type, stray.ID, stray.Label)))
+	}
+	return lines
 }
 
 // slackLines keeps a message within what Slack shows.
@@ -147,7 +172,7 @@ func (n Notice) Body(f Format) []byte {
 	for _, t := range n.Targets[:min(len(n.Targets), slackLines)] {
 		lines = append(lines, fmt.Sprintf("%s: %s. %s", t.Target, t.Outcome, problem.Clip(t.Reason, 300)))
 	}
-	lines = slices.DeleteFunc(append(lines, n.Next, n.Details), func(line string) bool { return line == "" })
+	lines = slices.DeleteFunc(slices.Concat(lines, n.Discovered, []string{n.Next, n.Details}), func(line string) bool { return line == "" })
 	// Escaped, and with formatting off, users' text can neither mention a channel nor disguise a link.
 	body, _ := json.Marshal(struct {
 		Text     string `json:"text"`

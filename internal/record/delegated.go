@@ -36,6 +36,8 @@ type Delegation struct {
 	Again bool `json:"again,omitempty"`
 	// Step is "" if the request has been made before.
 	Step result.StepName `json:"step,omitempty"`
+	// Outputs names those that it had when the wait ended.
+	Outputs digest.Digest `json:"outputs,omitempty"`
 	// Polled means that its provider can be asked. Otherwise only a callback moves it.
 	Polled bool `json:"polled,omitempty"`
 }
@@ -45,18 +47,18 @@ func (c *Clearance) Requests(step result.StepName) bool {
 	return slices.ContainsFunc(c.Delegations, func(d Delegation) bool { return d.Step == step })
 }
 
-// Delivered reports whether every delegated resource of an attempt is Healthy.
+// Delivered reports whether every delegated resource of an attempt is still as its wait left it: Healthy, with the same outputs.
 func (r *Record) Delivered(a *Attempt) bool {
 	return !slices.ContainsFunc(a.Cleared.Delegations, func(d Delegation) bool {
 		res := r.Resource(d.Name)
-		return res == nil || res.ExternalState != inventory.Healthy
+		return res == nil || res.ExternalState != inventory.Healthy || digest.Of(res.Outputs) != d.Outputs
 	})
 }
 
 // Requested notes a new request. A callback that came before the very first one still counts.
 func (res *Resource) Requested(request Request) {
 	if res.Request != nil || res.ExternalState == inventory.WaitingExternal {
-		res.Outputs = nil
+		res.Outputs, res.Called = nil, false
 		res.Hear(inventory.WaitingExternal, "")
 	}
 	if res.Request, res.Updated = &request, (time.Time{}); request.Link != "" {
@@ -70,14 +72,15 @@ func (r *Record) Poll(name string, key digest.Digest, s delegation.Status, now t
 	if res == nil || res.Request == nil || res.Request.Key != key {
 		return
 	}
-	overruled := res.ExternalState != res.Request.Polled && res.ExternalState != inventory.WaitingExternal
-	// A provider that cannot be asked has said nothing new.
-	if res.LastSync = now; overruled && (s.State == res.Request.Polled || s.State == inventory.Unknown || res.Request.Polled == "") {
-		if res.Request.Polled == "" {
+	// A provider that cannot be asked has said nothing new, and neither has one whose first word is to wait.
+	first, ended := res.Request.Polled == "", s.State == inventory.Healthy || s.State == inventory.Error
+	if res.LastSync = now; res.Called && (s.State == res.Request.Polled || s.State == inventory.Unknown || first && !ended) {
+		if s.State != inventory.Unknown {
 			res.Request.Polled = s.State
 		}
 		return
 	}
+	res.Called = false
 	res.Request.Polled = s.State
 	r.hear(res, s.State, s.Detail, s.Outputs)
 }
@@ -89,7 +92,7 @@ func (r *Record) Call(res *Resource, c inventory.Callback, now time.Time) {
 	}
 	state, detail := res.ExternalState, res.Detail
 	if c.ExternalState != "" && c.ExternalState != state {
-		state, detail = c.ExternalState, "A callback said so."
+		state, detail, res.Called = c.ExternalState, "A callback said so.", true
 	}
 	r.hear(res, state, detail, c.Outputs)
 }

@@ -13,9 +13,11 @@ type Resource struct {
 	inventory.Resource
 	// Own marks the line of the Target itself.
 	Own bool `json:"own,omitempty"`
-	// Dropped marks one that the latest Apply no longer declared.
+	// Dropped marks one that the latest attempt no longer declared.
 	Dropped bool     `json:"dropped,omitempty"`
 	Request *Request `json:"request,omitempty"`
+	// Called means that its external state is a callback's word.
+	Called bool `json:"called,omitempty"`
 }
 
 // Resource finds a line by name, or returns nil.

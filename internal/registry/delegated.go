@@ -2,11 +2,13 @@ package registry
 
 import (
 	"fmt"
+	"path"
 	"slices"
 
 	"pinion/internal/delegation"
 	"pinion/internal/inventory"
 	"pinion/internal/release"
+	"pinion/internal/rootscan"
 	"pinion/internal/score"
 	"pinion/internal/target"
 	"pinion/internal/yamlfile"
@@ -25,9 +27,20 @@ func (l *loader) placement(t *Target) release.Row {
 	return release.Row{Account: t.Account, Region: t.Region, Path: l.path, Credential: credential}
 }
 
+// inferDelegated gives its mode to a folder that has a delegated block and no configuration.
+func (l *loader) inferDelegated(t *Target, x extras) {
+	if !l.HasMatrix && x["delegated"].Given() && !x["root"].Given() {
+		if root, err := rootscan.Scan(l.tree, path.Join(TargetsDir, string(t.Name))); err == nil && root.Files == 0 {
+			t.Mode = target.Delegated
+		}
+	}
+}
+
 func (l *loader) delegated(t *Target, x extras) {
 	switch block := x["delegated"]; {
-	case block.Given() && l.HasMatrix && t.Mode != "" && t.Mode != target.Delegated:
+	case block.Given() && !l.HasMatrix && t.Mode != target.Delegated:
+		block.Fault("A Target is either an OpenTofu root or a delegated resource.", "Give the delegated one a folder of its own, with only a target.yaml.")
+	case block.Given() && t.Mode != "" && t.Mode != target.Delegated:
 		block.Fault(fmt.Sprintf("The mode %s delegates nothing.", t.Mode), "Use management_mode: delegated, or remove the key.")
 	case block.Given():
 		t.Delegations = append(t.Delegations, Delegation{Request: delegation.Read(block, string(t.Name), l.placement(t))})

@@ -36,6 +36,7 @@ func (l *loader) add(t Target, row *yamlfile.Node) {
 	t.Secrets, t.Verify = l.placement(&t).Secrets(x["secrets"]), l.checks(x["verify"])
 	t.Checks = len(t.Verify)
 	l.upstreams(&t, x)
+	l.inferDelegated(&t, x)
 	l.root(&t, x)
 	l.hosts(&t, x)
 	l.release(&t, x)

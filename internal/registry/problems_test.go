@@ -19,10 +19,12 @@ func TestFaultsInTheSettings(t *testing.T) {
 		"project: shop\nproviders: {a: }":       "2: The key provisioner is missing",
 		"project: shop\nencryption: {}":         "2: The key key is missing",
 		"project: shop\nmatrix:\nproviders: {}": "2: The key matrix is missing",
-		"project: shop\nproviders: {a: {provisioner: Terraform}}":                          `2: provisioner cannot be "Terraform". Did you mean terraform?`,
-		"project: shop\naccounts: {prod: {main: a..b}}":                                    `2: "a..b" cannot be a name.`,
-		"project: shop\ncapabilities: {xconnect: gone.yml}":                                "2: gone.yml does not exist.",
-		"project: shop\ndiscovery: {scopes: [{name: a, type: t, command: [ls], typo: b}]}": `2: The key "typo" is not known here.`,
+		"project: shop\nproviders: {a: {provisioner: Terraform}}":                                      `2: provisioner cannot be "Terraform". Did you mean terraform?`,
+		"project: shop\naccounts: {prod: {main: a..b}}":                                                `2: "a..b" cannot be a name.`,
+		"project: shop\ncapabilities: {xconnect: gone.yml}":                                            "2: gone.yml does not exist.",
+		"project: shop\ndrift: {schedule: CRON_TZ=UTC}":                                                "2: This is not a cron line",
+		"project: shop\ndiscovery: {scopes: [{name: a, type: t, command: [ls], environments: [prd]}]}": `2: There is no environment "prd".`,
+		"project: shop\ndiscovery: {scopes: [{name: a, type: t, command: [ls], typo: b}]}":             `2: The key "typo" is not known here.`,
 	} {
 		refused(t, directories.With(files{"pinion.yaml": text}), "pinion.yaml:"+want)
 	}

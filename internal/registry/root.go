@@ -113,7 +113,7 @@ func stateKey(n *yamlfile.Node) target.StateKey {
 	return target.StateKey(key)
 }
 
-// stateKeys refuses a key that two Targets share, here or with another environment. That environment's other
+// stateKeys refuses a key that two Targets share, here or with another environment, and a service too. That environment's other
 // problems are its own.
 func (l *loader) stateKeys() {
 	owners := map[target.StateKey]string{}
@@ -125,6 +125,7 @@ func (l *loader) stateKeys() {
 		other.roots = l.roots
 		other.matrix()
 		l.fail(other.err)
+		l.refuseSharedServices(other)
 		for _, t := range other.Targets {
 			owners[t.StateKey] = fmt.Sprintf("%s in %s (%s)", t.Name, env, t.At)
 		}

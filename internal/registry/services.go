@@ -28,3 +28,16 @@ func (l *loader) services(t *Target, x extras, containers []release.Unit) {
 		l.objects[u.Object] = t.Name
 	}
 }
+
+// refuseSharedServices keeps one environment from overwriting, or destroying, another's service. A database is
+// named by its secret, which each environment has for itself.
+func (l *loader) refuseSharedServices(other *loader) {
+	for _, t := range l.Targets {
+		for _, u := range t.Units {
+			if owner, taken := other.objects[u.Object]; taken && !u.Lasting() {
+				l.problems.Add(t.At, fmt.Sprintf("%s releases %s, and so does %s in %s.", t.Name, u.Object, owner, other.Environment),
+					"Give each environment a service of its own: declare it in the row, or use another account.")
+			}
+		}
+	}
+}

@@ -88,6 +88,9 @@ func ReadSettings(t tree.Tree) (Settings, error) {
 	}
 	s.encryption = encryption(doc.Get("encryption"))
 	s.Discovery = discovery.Read(doc.Get("discovery"), release.Row{Path: r.path, Credential: credential})
+	if len(s.Discovery.Scopes) > 0 {
+		checkScopes(doc.Get("discovery"), s.Environments(t))
+	}
 	s.Schedule, s.Notices = schedule(doc.Get("drift")), notices(doc.Get("notices"))
 	return s, r.finish()
 }

@@ -1,10 +1,15 @@
 package registry
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/robfig/cron/v3"
 
 	"pinion/internal/notice"
 	"pinion/internal/problem"
+	"pinion/internal/target"
 	"pinion/internal/yamlfile"
 )
 
@@ -13,10 +18,22 @@ func schedule(drift *yamlfile.Node) string {
 	if !n.Given() {
 		return ""
 	}
-	if _, err := cron.ParseStandard(n.Text()); err != nil {
+	// The parser panics on a time zone with nothing after it.
+	if _, err := cron.ParseStandard(n.Text() + strings.Repeat(" ", strings.Count(n.Text(), "TZ="))); err != nil {
 		n.Fault("This is not a cron line: "+problem.Sentence(err), `Write one such as "0 6 * * *", which is 06:00 UTC every day.`)
 	}
 	return n.Text()
+}
+
+// checkScopes refuses an environment that does not exist: a slip would turn its discovery off unnoticed.
+func checkScopes(block *yamlfile.Node, known []target.Environment) {
+	for _, scope := range block.Get("scopes").Items() {
+		for _, env := range scope.Get("environments").OneOrMany() {
+			if !slices.Contains(known, target.Environment(env.Text())) {
+				env.Fault(fmt.Sprintf("There is no environment %q.", env.Text()), problem.Choose(env.Text(), known))
+			}
+		}
+	}
 }
 
 func notices(n *yamlfile.Node) notice.Settings {

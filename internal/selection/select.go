@@ -68,7 +68,7 @@ func Select(s Situation) job.Selection {
 	if s.Operation != result.Drift {
 		s.order(selection.Items, chosen)
 	}
-	selection.Discovers = s.Operation == result.Drift && len(s.Pinned.Discovery.Scopes) > 0
+	selection.Discovers = s.Operation == result.Drift && len(s.Targets) == 0 && len(s.Pinned.Discovery.Scopes) > 0
 	return selection
 }
 

@@ -13,6 +13,8 @@ dependencies:
   - openssh=10.5p1
   - postgresql=18
   - seaweedfs=4.18
+  - actionlint=1.7.12
+  - docker-compose=5.5.1
   - nodejs=24
 # From npm, which is where their makers publish them:
 #  - workerd=1.20261211.1

@@ -1,12 +1,21 @@
 # Each target installs the programs that it lacks; see scripts/tools.sh.
 with := scripts/tools.sh run
 
-.PHONY: build demo test crash model lint
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+DIST ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST_FLAGS ?= -trimpath
+DIST_CGO ?= 0
+
+.PHONY: build dist demo test crash model lint
 # The targets share .tools.
 .NOTPARALLEL:
 
 build:
 	go build -o bin/ ./cmd/starter ./cmd/worker
+
+dist:
+	VERSION='$(VERSION)' DIST='$(DIST)' PLATFORMS='$(PLATFORMS)' DIST_FLAGS='$(DIST_FLAGS)' DIST_CGO='$(DIST_CGO)' sh scripts/dist.sh
 
 demo: build
 	$(with) demo bash scripts/demo.sh

@@ -81,7 +81,13 @@ func isWrongCall(err error) bool {
 	return errors.As(err, new(wrongCall)) || errors.Is(err, registry.ErrEnvironment)
 }
 
+// stamped is the version that scripts/dist.sh gives the linker.
+var stamped string
+
 func version() string {
+	if stamped != "" {
+		return stamped
+	}
 	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
 		return build.Main.Version
 	}

@@ -1,0 +1,236 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"pinion/internal/git"
+	"pinion/internal/host"
+	"pinion/internal/job"
+	"pinion/internal/process"
+	"pinion/internal/registry"
+	"pinion/internal/runs"
+	"pinion/internal/target"
+	"pinion/internal/vault"
+)
+
+// doctorTimeout bounds all the checks together. It outlasts a query that first waits for a dead worker.
+const doctorTimeout = 12 * time.Second
+
+// health is how one check ended. Only unwell fails the command.
+type health string
+
+const (
+	well      health = "ok"
+	doubtful  health = "warning"
+	unwell    health = "failed"
+	unchecked health = "unchecked"
+)
+
+type finding struct {
+	Name   string `json:"name"`
+	Status health `json:"status"`
+	Detail string `json:"detail"`
+	Next   string `json:"next,omitempty"`
+}
+
+type diagnosis struct {
+	OK     bool      `json:"ok"`
+	Checks []finding `json:"checks"`
+}
+
+// ailing takes the remedy from the error's second line, if it has one.
+func ailing(name string, err error, next string) finding {
+	cause, remedy, found := strings.Cut(err.Error(), "\n")
+	if found && next == "" {
+		next = remedy
+	} else {
+		cause = err.Error()
+	}
+	return finding{name, unwell, strings.Join(strings.Fields(cause), " "), next}
+}
+
+func (s *starter) doctor() *cobra.Command {
+	return s.reach(&cobra.Command{
+		Use: "doctor", Short: "Check the programs, the server, the workers, the ledger and Vault", Args: cobra.NoArgs,
+		RunE: action(func(ctx context.Context, _ []string) (err error) {
+			d := s.diagnose(ctx)
+			if s.json {
+				err = printJSON(d)
+			} else {
+				d.print()
+			}
+			if err == nil && !d.OK {
+				return exitFailed
+			}
+			return err
+		}),
+	}, true)
+}
+
+func (d diagnosis) print() {
+	for _, f := range d.Checks {
+		fmt.Printf("%-9s  %-16s  %s\n", f.Status, f.Name, f.Detail)
+		if f.Next != "" {
+			fmt.Printf("%29sNext: %s\n", "", f.Next)
+		}
+	}
+}
+
+func (s *starter) diagnose(ctx context.Context) diagnosis {
+	ctx, cancel := context.WithTimeout(ctx, doctorTimeout)
+	defer cancel()
+	need := s.needs()
+	programs := []requirement{
+		{"temporal", "temporalio-cli", "--version", "--local and worker --dev", s.local},
+		{"tofu", "opentofu", "--version", "OpenTofu roots", need.tofu},
+		{"git", "git", "--version", "modules from Git, and partial clones", false},
+		{"ansible-playbook", "ansible-core", "--version", "playbooks", need.playbooks},
+		{"ssh", "openssh", "-V", "playbooks", need.playbooks},
+	}
+	tools := make([]finding, len(programs))
+	var services []finding
+	var secrets finding
+	var all sync.WaitGroup
+	for i, p := range programs {
+		all.Go(func() { tools[i] = p.examine(ctx) })
+	}
+	all.Go(func() { services = s.examineServices(ctx) })
+	all.Go(func() { secrets = examineVault(ctx, need.vault) })
+	all.Wait()
+	checks := slices.Concat(tools, services, []finding{secrets})
+	return diagnosis{!slices.ContainsFunc(checks, func(f finding) bool { return f.Status == unwell }), checks}
+}
+
+// needs are what this machine must have. Without --local, the work is done on the workers' machines.
+type needs struct{ tofu, playbooks, vault bool }
+
+func (s *starter) needs() (n needs) {
+	if !s.local {
+		return n
+	}
+	r, err := registry.Read(git.WorkingTree(s.location()), target.Environment(s.env))
+	if err != nil {
+		return needs{tofu: true} // The repository's own faults are for validate.
+	}
+	for _, t := range r.Targets {
+		n.tofu = n.tofu || t.Mode.RunsOpenTofu()
+		n.playbooks = n.playbooks || len(t.Playbooks) > 0
+		n.vault = n.vault || len(t.Secrets) > 0 || t.Encryption != nil || t.SSH.Key != target.Credential{}
+	}
+	return n
+}
+
+type requirement struct {
+	program, condaPackage, versionFlag, purpose string
+	needed                                      bool
+}
+
+func (r requirement) examine(ctx context.Context) finding {
+	f := finding{r.program, doubtful, "Not on PATH. It is needed for " + r.purpose + ".",
+		"Install it where that work runs; conda-forge has it as " + r.condaPackage + "."}
+	if r.needed {
+		f.Status = unwell
+	}
+	path, err := process.Find(r.program, r.condaPackage)
+	if err != nil {
+		return f
+	}
+	var said strings.Builder
+	env, _ := process.Allowed(os.Environ(), nil) // It refuses only names that are passed.
+	ended, err := process.Run(ctx, process.Command{Path: path, Args: []string{r.versionFlag}, Env: env, Output: &said, Grace: time.Second, Expendable: true})
+	first, _, _ := strings.Cut(strings.TrimSpace(said.String()), "\n")
+	if err != nil || !ended.OK() {
+		f.Detail = fmt.Sprintf("%s %s fails, saying %.200q.", path, r.versionFlag, first)
+		return f
+	}
+	return finding{Name: r.program, Status: well, Detail: first}
+}
+
+func (s *starter) examineServices(ctx context.Context) []finding {
+	if s.local {
+		return []finding{s.examineOwnLedger(ctx)}
+	}
+	without := func(server finding) []finding {
+		all := []finding{server}
+		for _, name := range []string{"plan workers", "apply workers", "ledger"} {
+			all = append(all, finding{Name: name, Status: unchecked, Detail: "It takes the server."})
+		}
+		return all
+	}
+	client, err := runs.Connect(ctx, s.temporal)
+	if err != nil {
+		return without(ailing("server", err, ""))
+	}
+	defer client.Close()
+	namespace, err := client.CheckNamespace(ctx)
+	if err != nil {
+		return without(ailing("server", err, "Check --namespace and the credentials, or run: temporal operator namespace create --namespace "+namespace))
+	}
+	applying := examinePool(ctx, client, host.ApplyRole, job.MainQueue)
+	all := []finding{
+		{Name: "server", Status: well, Detail: "Temporal answers for the namespace " + namespace + "."},
+		examinePool(ctx, client, host.PlanRole, job.PlanQueue), applying,
+	}
+	if applying.Status != well {
+		return append(all, finding{Name: "ledger", Status: unchecked, Detail: "It takes an apply worker."})
+	}
+	// With no environment named, the worker has to ask its database which there are.
+	if _, err := client.Read(ctx, job.Question{Topic: job.StandingTopic}); err != nil {
+		return append(all, ailing("ledger", err, "See that an apply worker is running, and that the database in its --ledger or PINION_LEDGER is up."))
+	}
+	return append(all, finding{Name: "ledger", Status: well, Detail: "A worker reads it."})
+}
+
+func examinePool(ctx context.Context, client *runs.Client, role host.Role, queue job.Queue) finding {
+	name := string(role) + " workers"
+	switch n, err := client.Polling(ctx, queue); {
+	case err != nil:
+		return ailing(name, err, "Check Temporal's health, and try again.")
+	case n == 0:
+		return finding{name, unwell, fmt.Sprintf("None is asking the queue %s for work.", queue),
+			fmt.Sprintf("Start one with: worker --repo URL --role %s. If all are busy, raise --capacity.", role)}
+	default:
+		return finding{Name: name, Status: well, Detail: fmt.Sprintf("%d on the queue %s.", n, queue)}
+	}
+}
+
+func (s *starter) examineOwnLedger(ctx context.Context) finding {
+	dir, err := s.dir(ctx, s.location())
+	if err != nil {
+		return ailing("ledger", err, "Run this in a Git repository, or give a --data-dir that you can write to.")
+	}
+	l, err := host.OpenLedger(ctx, dir, s.dsn())
+	if err == nil {
+		defer l.Close()
+		_, err = l.Scopes(ctx)
+	}
+	if err != nil {
+		return ailing("ledger", err, "Check --ledger or PINION_LEDGER, and that its database is up.")
+	}
+	return finding{Name: "ledger", Status: well, Detail: "It opens, and can be read."}
+}
+
+func examineVault(ctx context.Context, needed bool) finding {
+	client, err := vault.FromEnv(os.Getenv)
+	defer client.Close()
+	switch {
+	case err != nil:
+		return ailing("vault", err, "Correct that setting.")
+	case client == nil && needed:
+		return finding{"vault", unwell, "The repository declares secrets, and VAULT_ADDR is not set.", "Set VAULT_ADDR, and VAULT_TOKEN or a login method."}
+	case client == nil:
+		return finding{Name: "vault", Status: unchecked, Detail: "VAULT_ADDR is not set. To check a worker's login, run this with its environment."}
+	}
+	if err := client.Check(ctx); err != nil {
+		return ailing("vault", err, "")
+	}
+	return finding{Name: "vault", Status: well, Detail: "It is unsealed, and accepts these credentials."}
+}

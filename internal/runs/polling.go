@@ -1,0 +1,30 @@
+package runs
+
+import (
+	"context"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+
+	"pinion/internal/job"
+)
+
+// silence outlasts one long poll, which takes a minute. Temporal goes on listing a dead worker for five.
+const silence = 90 * time.Second
+
+// CheckNamespace fails if the namespace is missing, or closed to this client.
+func (c *Client) CheckNamespace(ctx context.Context) (namespace string, err error) {
+	_, err = c.pollers(ctx, job.MainQueue, enums.TASK_QUEUE_TYPE_WORKFLOW)
+	return c.namespace, err
+}
+
+// Polling counts the workers that are asking a queue for activities now.
+func (c *Client) Polling(ctx context.Context, queue job.Queue) (n int, err error) {
+	described, err := c.DescribeTaskQueue(ctx, string(queue), enums.TASK_QUEUE_TYPE_ACTIVITY)
+	for _, poller := range described.GetPollers() {
+		if time.Since(poller.GetLastAccessTime().AsTime()) < silence {
+			n++
+		}
+	}
+	return n, err
+}

@@ -105,7 +105,7 @@ func Drift(ctx workflow.Context, w job.Work) (result.Target, error) {
 
 // Discover finds the objects that no Target owns.
 func Discover(ctx workflow.Context, run job.Run) (discovery.Findings, error) {
-	return execute[discovery.Findings](ctx, discover, "", job.Work{Run: run}, placement{job.PlanQueue, run.Limits.Queued(), driftTries}, run)
+	return execute[discovery.Findings](ctx, discover, "Every scope", job.Work{Run: run}, placement{job.PlanQueue, run.Limits.Queued(), driftTries}, run)
 }
 
 // Request asks another system for a resource.

@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 
 func build(dir string) (err error) {
 	binDir = filepath.Join(dir, "bin")
-	if output, err := exec.Command("go", "build", "-o", binDir+"/", "pinion/cmd/starter", "pinion/cmd/worker").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", binDir+"/", "pinion/cmd/starter", "pinion/cmd/worker").CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, output)
 	}
 	if realTofu, err = exec.LookPath("tofu"); err != nil {

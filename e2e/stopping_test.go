@@ -276,6 +276,10 @@ func TestTheDevelopmentWorkerAndAQueueWithNoWorker(t *testing.T) {
 	w.wantIn(w.cli("workflow", "result", "--address", address, "--workflow-id", string(detached.Run)), "Succeeded")
 	shown := w.starter("show", "--run", string(detached.Run), "--address", address).want(0, "a=Succeeded")
 	w.wantIn(get(shown.Targets[0].Details), "200 ", "<html")
+	w.until("the slot can be found", func() bool {
+		query := fmt.Sprintf("PinionProject = 'shop' AND PinionEnvironment = 'default' AND PinionTarget = 'a' AND PinionOutcome = 'Succeeded' AND PinionRevision = '%s'", shown.Revision)
+		return strings.Contains(w.cli("workflow", "list", "--address", address, "--query", query), slot)
+	})
 	w.wantIn(w.local("apply").want(1, "").Reason, "--dev is using the data directory", address)
 	dev.signal(syscall.SIGTERM)
 	dev.status()

@@ -112,6 +112,7 @@ func (r *run) work(ctx workflow.Context, w job.Work, blocker *result.Target) (_ 
 		if look.Wait != noted {
 			noted = look.Wait
 			r.note(w.Item.Name, noted)
+			workflow.SetCurrentDetails(ctx, noted.Reason)
 		}
 	}
 }

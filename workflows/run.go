@@ -32,12 +32,15 @@ func operation(op result.Operation) func(workflow.Context, input) (result.Run, e
 	return func(ctx workflow.Context, in input) (result.Run, error) {
 		r := newRun(ctx, op, job.Request(in))
 		if r.pin(ctx) {
+			label(ctx, r.selection.Run, "", result.Running)
 			r.fanOut(ctx)
 			r.discover(ctx)
 			r.handOver(ctx)
 			r.sumUp()
 		}
 		r.conclude(ctx)
+		label(ctx, r.selection.Run, "", r.result.Outcome)
+		workflow.SetCurrentDetails(ctx, "")
 		return end(r.result.Verdict, r.result.Fit())
 	}
 }

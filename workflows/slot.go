@@ -18,6 +18,7 @@ import (
 // holdSlot is one Apply, Deploy or Destroy of one Target. Its workflow ID lets only one run at a time.
 func holdSlot(ctx workflow.Context, w job.Work) (result.Target, error) {
 	s := newSlot(ctx, w)
+	label(ctx, w.Run, w.Item.Name, result.Running)
 	s.steps(ctx,
 		step{name: result.TakeSlot, do: s.openAttempt},
 		step{name: result.CheckRevision, do: s.checkRevision},
@@ -34,6 +35,7 @@ func holdSlot(ctx workflow.Context, w job.Work) (result.Target, error) {
 		step{name: result.Verify, do: s.verify, when: w.Verifies},
 	)
 	s.report(ctx)
+	label(ctx, w.Run, w.Item.Name, s.result.Outcome)
 	return end(s.result.Verdict, s.result)
 }
 
@@ -145,6 +147,7 @@ func (s *slot) report(ctx workflow.Context) {
 		return
 	}
 	s.step = result.Report
+	workflow.SetCurrentDetails(ctx, "")
 	s.record(result.Report, result.Verdict{})
 	for since := workflow.Now(ctx); ; pause(ctx, since) {
 		reported, err := activities.Report(ctx, job.Ending{Attempt: s.attempt, Result: s.result})

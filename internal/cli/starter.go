@@ -51,7 +51,7 @@ func Starter() int {
 		s.operation(result.Destroy, "Tear down the ephemeral Targets, each after an approval"),
 		s.decision(job.ApproveSignal, "Approve the plan that a Target is waiting with"),
 		s.decision(job.RejectSignal, "Reject the plan that a Target is waiting with"),
-		s.status(), s.show(), s.resources(), s.validate(), s.summarize(), s.init(),
+		s.status(), s.show(), s.resources(), s.validate(), s.summarize(), s.init(), s.doctor(),
 	)
 	return execute(root)
 }

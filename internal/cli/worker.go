@@ -16,6 +16,7 @@ import (
 
 	"pinion/internal/devserver"
 	"pinion/internal/host"
+	"pinion/internal/job"
 	"pinion/internal/process"
 	"pinion/internal/runs"
 )
@@ -25,7 +26,7 @@ type worker struct {
 	temporal     runs.Settings
 	repos        []string
 	role, listen string
-	dev          bool
+	dev, jsonLog bool
 	port         int
 }
 
@@ -44,6 +45,8 @@ func Worker() int {
 	f.BoolVar(&w.dev, "dev", false, "also run Temporal's development server, with its UI")
 	f.IntVar(&w.port, "port", 7233, "with --dev, Temporal's port")
 	f.StringVar(&w.temporal.UI, "ui-url", "", "`URL` of the Temporal UI, for links in results")
+	f.BoolVar(&w.jsonLog, "json", false, "write the log as JSON, one object a line")
+	root.AddCommand(copyLedger())
 	w.add(f)
 	temporalFlags(f, &w.temporal)
 	return execute(root)
@@ -67,18 +70,26 @@ func (w *worker) settings(ctx context.Context) (host.Settings, error) {
 	return s, err
 }
 
+func (w *worker) logger(level slog.Level) *slog.Logger {
+	if w.jsonLog {
+		return slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+}
+
 func (w *worker) run(ctx context.Context) error {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
-	w.temporal.Log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	log := w.logger(slog.LevelInfo)
+	w.temporal.Log = w.logger(slog.LevelWarn)
 
 	settings, err := w.settings(ctx)
 	if err != nil {
 		return err
 	}
+	settings.Log = log
 	h, err := host.Open(ctx, settings)
 	if err != nil {
 		return err
@@ -98,7 +109,11 @@ func (w *worker) run(ctx context.Context) error {
 			return err
 		}
 		defer release()
-		if server, err = devserver.Start(ctx, devserver.Options{Port: w.port, Database: settings.Dir.Temporal(), Env: settings.Env}); err != nil {
+		options := devserver.Options{Port: w.port, Database: settings.Dir.Temporal(), Env: settings.Env}
+		for _, attribute := range job.Attributes() {
+			options.Keywords = append(options.Keywords, string(attribute))
+		}
+		if server, err = devserver.Start(ctx, options); err != nil {
 			return err
 		}
 		defer server.Stop()
@@ -111,6 +126,9 @@ func (w *worker) run(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
+	if !h.UseSearchAttributes(ctx, client) {
+		log.Info("The namespace lacks Pinion's search attributes, so runs are not labelled")
+	}
 	if err := h.Serve(client); err != nil {
 		return err
 	}

@@ -47,6 +47,7 @@ func (e *Engine) Conclude(ctx context.Context, c job.Conclusion) (concluded job.
 	if err != nil {
 		return concluded, err
 	}
+	e.Log.Info("A run ended", "run", c.Run.ID, "revision", c.Run.Revision, "outcome", c.Result.Outcome, "reason", c.Result.Reason)
 	e.Meter.Run(c.Run.Operation, c.Run.Scope, c.Result.Outcome, took)
 	if err := e.notifyOf(ctx, c); err != nil {
 		concluded.Unsent = err.Error()

@@ -5,8 +5,10 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"pinion/internal/datadir"
@@ -46,6 +48,8 @@ type Config struct {
 	Vault     *vault.Client
 	Scheduler Scheduler
 	Meter     Meter
+	// Log may be nil.
+	Log *slog.Logger
 
 	Dir  datadir.Dir
 	Desk *datadir.Desk
@@ -77,6 +81,7 @@ type Engine struct {
 
 // New makes an engine.
 func New(c Config) *Engine {
+	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	e := &Engine{Config: c, cache: &tofu.Cache{Dir: c.Dir.Providers()}, turns: make(chan struct{}, c.Capacity)}
 	e.interrupted, e.Interrupt = context.WithCancel(context.Background())
 	e.draining, e.Drain = context.WithCancel(e.interrupted)

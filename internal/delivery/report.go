@@ -26,6 +26,9 @@ func (e *Engine) Report(ctx context.Context, ending job.Ending) (result.Target, 
 		full, err = e.report(tx, c, ending)
 		return err
 	})
+	if err == nil && full.Outcome.Final() {
+		e.Log.Info("An attempt ended", "run", c.Run.ID, "target", c.ID().String(), "attempt", ending.Number, "outcome", full.Outcome, "uncertain", full.Uncertain)
+	}
 	return full.Brief(), err
 }
 

@@ -40,6 +40,7 @@ func (e *Engine) startOrObserve(ctx context.Context, w job.Write, c gate.Case, p
 	if !won || err != nil {
 		return v, err
 	}
+	e.Log.Info("A write began", "run", w.Run.ID, "target", w.ID().String(), "attempt", w.Number, "step", w.Step)
 	leased, interrupt := context.WithCancel(e.interrupted)
 	defer interrupt()
 	var inFlight atomic.Pointer[[]change.Address]

@@ -30,6 +30,8 @@ type Options struct {
 	Port int
 	// Database is a file. Without one, the server keeps its histories in memory and has no UI.
 	Database string
+	// Keywords are the search attributes to register.
+	Keywords []string
 	Env      process.Env
 }
 
@@ -94,6 +96,10 @@ func start(ctx context.Context, program string, port int, o Options) (*Server, e
 		}
 		s.UI, grace = "http://"+loopback(uiPort), 3*time.Second
 		args = append(args, "--db-filename", o.Database, "--sqlite-pragma", "journal_mode=WAL", "--ui-port", strconv.Itoa(uiPort))
+	}
+
+	for _, name := range o.Keywords {
+		args = append(args, "--search-attribute", name+"=Keyword")
 	}
 
 	var running context.Context

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"time"
@@ -48,6 +49,8 @@ type Settings struct {
 	Capacity   int
 	MinFreeMiB uint64
 	Limits     job.Limits
+	// Log may be nil.
+	Log *slog.Logger
 }
 
 // Host is one worker process.
@@ -66,7 +69,7 @@ type Host struct {
 func Open(ctx context.Context, s Settings) (_ *Host, err error) {
 	h := &Host{role: s.Role, config: delivery.Config{
 		Projects: map[target.Project]*delivery.Project{}, Dir: s.Dir, KeepsState: s.KeepsState, MinFree: s.MinFreeMiB << 20,
-		Env: s.Env, Setting: os.Getenv, Capacity: s.Capacity, Limits: s.Limits,
+		Env: s.Env, Setting: os.Getenv, Capacity: s.Capacity, Limits: s.Limits, Log: s.Log,
 	}}
 	defer func() {
 		if err != nil {
@@ -136,6 +139,12 @@ func (h *Host) Projects() (names []target.Project) {
 		names = append(names, name)
 	}
 	return names
+}
+
+// UseSearchAttributes has runs labelled, if the server allows that. Call it before Serve.
+func (h *Host) UseSearchAttributes(ctx context.Context, c *runs.Client) bool {
+	h.config.Limits.Searchable = c.Searchable(ctx)
+	return h.config.Limits.Searchable
 }
 
 // readTimeout bounds an answer from the ledger.

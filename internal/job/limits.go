@@ -9,6 +9,8 @@ type Limits struct {
 	Lease        time.Duration `json:"lease"`
 	// Follow is the time between looks at what changes with no run: delegated resources, and main's schedule.
 	Follow time.Duration `json:"follow"`
+	// Searchable means that the server has the search attributes.
+	Searchable bool `json:"searchable,omitempty"`
 	// Unattended means that nobody can answer, so a needed approval is Blocked at once.
 	Unattended bool `json:"unattended,omitempty"`
 }

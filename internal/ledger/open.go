@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"embed"
@@ -45,8 +46,28 @@ func Open(ctx context.Context, dsn string) (*Ledger, error) {
 	return l, nil
 }
 
+// OpenExisting is Open for a ledger that must have had a run, so that a slip in its name is not taken for an empty one.
+func OpenExisting(ctx context.Context, dsn string) (*Ledger, error) {
+	if _, err := os.Stat(fileOf(dsn)); err != nil && !strings.Contains(fileOf(dsn), "://") {
+		return nil, fmt.Errorf("there is no ledger: %w", err)
+	}
+	l, err := Open(ctx, dsn)
+	if err != nil {
+		return nil, err
+	}
+	if ids, err := l.identify(ctx, `SELECT project, environment, '' FROM runs LIMIT 1`); len(ids) == 0 {
+		l.Close()
+		return nil, cmp.Or(err, errors.New("that ledger has never had a run: check its name"))
+	}
+	return l, nil
+}
+
+func fileOf(dsn string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(strings.TrimPrefix(dsn, "sqlite:"), "file:"), "//")
+}
+
 func (l *Ledger) openSQLite(ctx context.Context, dsn string) error {
-	path := strings.TrimPrefix(strings.TrimPrefix(strings.TrimPrefix(dsn, "sqlite:"), "file:"), "//")
+	path := fileOf(dsn)
 	if strings.Contains(path, "://") || strings.Contains(path, "host=") {
 		return errors.New("--ledger takes the path of a SQLite file, or a postgres:// URL")
 	}

@@ -1,0 +1,67 @@
+//go:build record
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"pinion/internal/testbed"
+	"pinion/internal/testbed/fakehub"
+)
+
+// TestRecordHistories writes the history of every workflow, open or ended, into the folder PINION_RECORD.
+func TestRecordHistories(t *testing.T) {
+	dir, err := filepath.Abs(os.Getenv("PINION_RECORD"))
+	h, hub := newHybrid(t, testbed.Postgres(t)), fakehub.Start(t)
+	h.must(err)
+	h.must(os.MkdirAll(dir, 0o755))
+	h.setenv(hub.Settings())
+	h.setenv(map[string]string{"GITHUB_TOKEN": fakehub.ReadToken})
+	pull := hub.Open("theirs", map[string]string{"a": "b"})
+	h.write("note.yml", "- {hosts: localhost, connection: local, gather_facts: false, tasks: [{command: gate playbook}]}\n")
+	h.matrix("discovery: {scopes: [{name: none, type: t, command: ['true']}]}\n",
+		"namespace: app, management_mode: terraform+serverless, account: shop-prod, region: europe-west1, playbooks: [note.yml]",
+		fmt.Sprintf("namespace: vpc, management_mode: delegated, delegated: {provider: gitops, reference: %q}", hub.URL(pull)))
+	old := h.commit()
+	h.build("v2")
+	h.commit()
+	port := testbed.FreePort(t)
+	h.launch(filepath.Join(binDir, "worker"), "--dev", "--repo", ".", "--data-dir", h.data, "--port", fmt.Sprint(port), "--pass-env", "GITHUB_TOKEN", "--follow-every", "3s").
+		says("The worker is ready")
+	h.setenv(map[string]string{"TEMPORAL_ADDRESS": fmt.Sprint("127.0.0.1:", port)})
+	recorded := map[string]bool{}
+	record := func() {
+		for line := range strings.Lines(h.cli("workflow", "list", "--output", "jsonl")) {
+			found := regexp.MustCompile(`"workflowId":"([^"]+)","runId":"([^"]+)"},"type":{"name":"(\w+)".*?STATUS_(\w+)`).FindStringSubmatch(line)
+			if name := strings.ToLower(found[3] + "-" + found[4]); !recorded[found[2]+name] {
+				recorded[found[2]+name] = true
+				h.sh(`temporal workflow show --workflow-id "$1" --run-id "$2" --output json | gzip -n >"$3"`,
+					found[1], found[2], filepath.Join(dir, fmt.Sprintf("%s-%02d.json.gz", name, len(recorded))))
+			}
+		}
+	}
+
+	h.run("plan").want(0, "app=Ready vpc=Ready")
+	applying := h.run("apply")
+	applying.says("waits for another system")
+	pending := h.run("apply")
+	pending.says("is held by")
+	record()
+	hub.Merge(pull)
+	applying.want(0, "app=Succeeded vpc=Succeeded")
+	pending.status()
+	h.run("apply", "--ref", old).want(0, "app=Superseded")
+	h.run("drift").want(0, "app=Clean vpc=Clean")
+	h.run("deploy", "--target", "app").want(0, "app=Succeeded")
+	destroying := h.run("destroy")
+	h.awaited(prodSlot("app"))
+	record()
+	h.approve(prodSlot("app"))
+	destroying.want(0, "app=Succeeded")
+	record()
+}

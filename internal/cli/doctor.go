@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -46,15 +47,13 @@ type diagnosis struct {
 	Checks []finding `json:"checks"`
 }
 
-// ailing takes the remedy from the error's second line, if it has one.
+// ailing takes an empty next to mean that the error has its remedy on its second line.
 func ailing(name string, err error, next string) finding {
-	cause, remedy, found := strings.Cut(err.Error(), "\n")
-	if found && next == "" {
-		next = remedy
-	} else {
-		cause = err.Error()
+	cause := err.Error()
+	if next == "" {
+		cause, next, _ = strings.Cut(cause, "\n")
 	}
-	return finding{name, unwell, strings.Join(strings.Fields(cause), " "), next}
+	return finding{name, unwell, strings.Join(strings.Fields(cause), " "), cmp.Or(next, "Correct that, and try again.")}
 }
 
 func (s *starter) doctor() *cobra.Command {
@@ -223,7 +222,7 @@ func examineVault(ctx context.Context, needed bool) finding {
 	defer client.Close()
 	switch {
 	case err != nil:
-		return ailing("vault", err, "Correct that setting.")
+		return ailing("vault", err, "")
 	case client == nil && needed:
 		return finding{"vault", unwell, "The repository declares secrets, and VAULT_ADDR is not set.", "Set VAULT_ADDR, and VAULT_TOKEN or a login method."}
 	case client == nil:

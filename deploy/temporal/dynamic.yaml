@@ -1,0 +1,2 @@
+# Temporal does not start without this file. Pinion needs none of its settings changed.
+{}

@@ -145,7 +145,7 @@ type placement struct {
 func execute[Out, In any](ctx workflow.Context, n name, summary string, w job.Work, p placement, in In) (out Out, err error) {
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		TaskQueue: string(p.queue), ScheduleToStartTimeout: p.wait, StartToCloseTimeout: longest, HeartbeatTimeout: w.Run.Limits.Silence(),
-		RetryPolicy: &temporal.RetryPolicy{InitialInterval: time.Second, MaximumAttempts: p.tries}, Summary: summary,
+		RetryPolicy: &temporal.RetryPolicy{InitialInterval: time.Second, MaximumAttempts: p.tries}, Summary: string(n) + ": " + summary,
 	})
 	err = workflow.ExecuteActivity(ctx, string(n), in).Get(ctx, &out)
 	return out, err

@@ -1,6 +1,8 @@
 package activities
 
 import (
+	"strings"
+
 	"go.temporal.io/sdk/workflow"
 
 	"pinion/internal/discovery"
@@ -80,7 +82,7 @@ func RunPlaybook(ctx workflow.Context, w job.Write) (result.Verdict, error) {
 
 // Release releases or removes one serverless unit, on any worker.
 func Release(ctx workflow.Context, w job.Write) (result.Verdict, error) {
-	return execute[result.Verdict](ctx, releaseUnit, string(w.Step), w.Work, placement{job.MainQueue, w.Run.Limits.Queued(), writeTries}, w)
+	return execute[result.Verdict](ctx, releaseUnit, strings.TrimPrefix(string(w.Step), "Release "), w.Work, placement{job.MainQueue, w.Run.Limits.Queued(), writeTries}, w)
 }
 
 // AskService says how a release stands, after asking its service about one that is uncertain.

@@ -42,7 +42,7 @@ func worldIn(t *testing.T, dir string) *world {
 	w.source = w.repo
 	w.env = []string{
 		"PATH=" + strings.Join([]string{filepath.Join(dir, "bin"), binDir, os.Getenv("PATH")}, ":"),
-		"HOME=" + filepath.Join(dir, "home"), "LANG=C.UTF-8", "USER=tester", "TF_CLI_CONFIG_FILE=" + tofuConfig,
+		"HOME=" + filepath.Join(dir, "home"), "LANG=C.UTF-8", "GOGC=400", "USER=tester", "TF_CLI_CONFIG_FILE=" + tofuConfig,
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_AUTHOR_NAME=Test", "GIT_AUTHOR_EMAIL=test@example.com",
 		"GIT_COMMITTER_NAME=Test", "GIT_COMMITTER_EMAIL=test@example.com",
 		// No test may reach a server that happens to run on this machine.

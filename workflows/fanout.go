@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"go.temporal.io/api/enums/v1"
@@ -132,7 +133,7 @@ func (r *run) carryOut(ctx workflow.Context, w job.Work) result.Target {
 	}
 	// A slot that is asked to cancel finishes any write that it has begun. Nothing ever terminates it.
 	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: w.ID().Slot(), TaskQueue: string(job.MainQueue), StaticSummary: string(w.Run.Operation) + " at " + w.Run.Revision.Short(),
+		WorkflowID: w.ID().Slot(), TaskQueue: string(job.MainQueue), StaticSummary: fmt.Sprintf("%s / %s at %s", w.Run.Operation, w.Item.Name, w.Run.Revision.Short()),
 		ParentClosePolicy: enums.PARENT_CLOSE_POLICY_REQUEST_CANCEL, WaitForCancellation: true,
 	})
 	t, err := resultOf[result.Target](ctx, workflow.ExecuteChildWorkflow(ctx, slotWorkflow, w))

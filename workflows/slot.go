@@ -129,7 +129,7 @@ func (s *slot) startChild(ctx workflow.Context, child result.StepName) job.Deliv
 	_ = workflow.SideEffect(ctx, func(ctx workflow.Context) any { return workflow.GetInfo(ctx).WorkflowExecution.RunID }).Get(&execution)
 	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID:        fmt.Sprintf("%s/%s/%d-%s", strings.ToLower(string(child)), s.attempt.ID(), s.attempt.Number, execution[max(len(execution)-6, 0):]),
-		ParentClosePolicy: enums.PARENT_CLOSE_POLICY_ABANDON, StaticSummary: s.preview.Tally, WaitForCancellation: true,
+		ParentClosePolicy: enums.PARENT_CLOSE_POLICY_ABANDON, StaticSummary: string(child) + ": " + s.preview.Tally, WaitForCancellation: true,
 	})
 	write := job.Write{Attempt: s.attempt, Saved: s.preview.Saved, Releases: s.preview.Releases, Delegations: s.preview.Delegations}
 	delivered, err := resultOf[job.Delivered](ctx, workflow.ExecuteChildWorkflow(ctx, string(child), write))

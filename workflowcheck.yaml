@@ -1,0 +1,3 @@
+decls:
+  # Its pools and its sorted maps do not show in what it returns.
+  encoding/json.Marshal: false

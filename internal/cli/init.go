@@ -5,35 +5,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"pinion/internal/registry"
+	"pinion/internal/git"
+	"pinion/internal/scaffold"
 	"pinion/internal/target"
 )
 
-const firstTarget = `# Each folder under targets/ is one OpenTofu root. This one needs no cloud.
-resource "terraform_data" "greeting" {
-  input = "Hello from Pinion"
-}
+const nextOnGitHub = `Then, on GitHub: set the variables PINION_URL, PINION_SHA256 and TEMPORAL_ADDRESS, add Temporal's
+credentials as secrets, and require the check "Plan result".`
 
-output "greeting" {
-  value = terraform_data.greeting.output
-}
-`
-
-type scaffold struct {
+type initialised struct {
 	Written []string `json:"written"`
+	Notes   []string `json:"notes,omitempty"`
 }
 
 func (s *starter) init() *cobra.Command {
+	var github bool
 	cmd := &cobra.Command{
-		Use: "init", Short: "Write pinion.yaml and a first Target, overwriting nothing", Args: cobra.NoArgs,
+		Use: "init", Short: "Write pinion.yaml and a Target for each root, overwriting nothing", Args: cobra.NoArgs,
 		RunE: action(func(context.Context, []string) error {
 			if err := os.MkdirAll(s.repo, 0o755); err != nil {
 				return err
@@ -42,57 +36,69 @@ func (s *starter) init() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			done, err := scaffoldIn(top, cmp.Or(s.project, projectFor(top)))
-			switch {
-			case err != nil:
+			project := cmp.Or(s.project, scaffold.Name(filepath.Base(top), "infrastructure"))
+			lacking, err := scaffold.For(git.WorkingTree(top), scaffold.Options{Project: target.Project(project), MainBranch: mainBranchOf(top), GitHub: github})
+			if err != nil {
 				return err
-			case s.json:
-				return printJSON(done)
-			case len(done.Written) == 0:
-				fmt.Printf("%s is set up already, so nothing was written. To check it: starter validate\n", top)
-			default:
-				fmt.Printf("Wrote %s in %s.\nRuns read only commits, so commit that to main. Then: starter plan --local\n", strings.Join(done.Written, " and "), top)
 			}
+			done := initialised{Written: []string{}, Notes: lacking.Notes}
+			for _, file := range lacking.Files {
+				if err := create(filepath.Join(top, file.Path), file.Content); err != nil {
+					return err
+				}
+				done.Written = append(done.Written, file.Path)
+			}
+			if s.json {
+				return printJSON(done)
+			}
+			done.print(top, github)
 			return nil
 		}),
 	}
 	cmd.Flags().StringVar(&s.project, "project", "", "the project's name (default: the folder's)")
+	cmd.Flags().BoolVar(&github, "github", false, "also write the workflows Plan, Apply and Drift, and a README")
 	return cmd
 }
 
-func projectFor(dir string) string {
-	name := strings.Trim(regexp.MustCompile(`[^A-Za-z0-9_]+`).ReplaceAllString(filepath.Base(dir), "-"), "-")
-	if !target.ValidName(name) {
-		return "infrastructure"
+func (done initialised) print(top string, github bool) {
+	for _, note := range done.Notes {
+		fmt.Fprintln(guarded(os.Stderr), note)
 	}
-	return name
+	if len(done.Written) == 0 {
+		fmt.Printf("%s is set up already, so nothing was written. To check it: starter validate\n", top)
+		return
+	}
+	next := "Then: starter plan --local"
+	if github {
+		next = nextOnGitHub
+	}
+	fmt.Printf("Wrote in %s:\n  %s\nRuns read only commits, so commit that to main. %s\n", top, strings.Join(done.Written, "\n  "), next)
 }
 
-func scaffoldIn(top, project string) (scaffold, error) {
-	missing := func(name string) bool {
-		_, err := os.Lstat(filepath.Join(top, name))
-		return errors.Is(err, fs.ErrNotExist)
+// create fails on a file that exists, whatever the letter case on this disk.
+func create(path, content string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
 	}
-	done := scaffold{Written: []string{}}
-	write := func(name, content string) error {
-		path := filepath.Join(top, name)
-		done.Written = append(done.Written, name)
-		return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644))
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
 	}
-	if !missing(registry.SettingsFile) || !missing("pinion.yml") {
-		return done, nil
-	}
-	err := write(registry.SettingsFile, "project: "+project+"\n"+mainBranchOf(top))
-	if err == nil && missing(registry.TargetsDir) {
-		err = write(registry.TargetsDir+"/hello/main.tf", firstTarget)
-	}
-	return done, err
+	_, err = file.WriteString(content)
+	return errors.Join(err, file.Close())
 }
 
-// mainBranchOf is the setting for a checkout whose branch is master, as git init still makes it.
+// mainBranchOf is origin's default branch in a clone. Elsewhere it is main, or master as git init still makes it.
 func mainBranchOf(top string) string {
-	if head, _ := os.ReadFile(filepath.Join(top, ".git", "HEAD")); strings.TrimSpace(string(head)) == "ref: refs/heads/master" {
-		return "main_branch: master\n"
+	read := func(name string) string {
+		content, _ := os.ReadFile(filepath.Join(top, ".git", name))
+		return strings.TrimSpace(string(content))
 	}
-	return ""
+	if branch, cloned := strings.CutPrefix(read("refs/remotes/origin/HEAD"), "ref: refs/remotes/origin/"); cloned && target.ValidName(branch) {
+		return branch
+	}
+	if read("HEAD") == "ref: refs/heads/master" {
+		return "master"
+	}
+	return "main"
 }

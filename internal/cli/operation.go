@@ -25,17 +25,19 @@ type operation struct {
 	kind        result.Operation
 	ref         string
 	all, detach bool
+	untrusted   bool
 }
 
 func (s *starter) operation(kind result.Operation, short string) *cobra.Command {
 	o := &operation{starter: s, kind: kind}
 	cmd := &cobra.Command{
 		Use: strings.ToLower(string(kind)), Short: short, Args: cobra.NoArgs,
-		RunE: action(func(ctx context.Context, _ []string) error { return o.report(o.run(ctx)) }),
+		RunE: action(func(ctx context.Context, _ []string) error { return guardedError(o.report(o.run(ctx))) }),
 	}
 	byDefault := "main's head"
 	if kind == result.Plan {
 		byDefault = "the commit that is checked out"
+		cmd.Flags().BoolVar(&o.untrusted, "untrusted", false, "only validate, here, with no server, credentials or state")
 	}
 	cmd.Flags().StringVar(&o.ref, "ref", "", "the branch, tag or commit (default: "+byDefault+")")
 	cmd.Flags().BoolVar(&o.all, "all", false, "select every Target, current or not")
@@ -54,6 +56,12 @@ func (o *operation) run(ctx context.Context) (run result.Run, err error) {
 	if checkedOut := o.lookAtCheckout(ctx); o.kind == result.Plan && o.ref == "" {
 		request.Ref = checkedOut
 	}
+	if o.untrusted {
+		return o.inspect(ctx, request)
+	}
+	if inActions() {
+		forgetUnsetSecrets()
+	}
 	f := o.newFollower()
 	ctx, stop := f.heedSignals(ctx)
 	defer stop()
@@ -70,7 +78,7 @@ func (o *operation) run(ctx context.Context) (run result.Run, err error) {
 		defer f.client.Close()
 	}
 	// A signal cancels the run once it has an ID. It must not cut off the call that gets one.
-	id, err := f.client.Start(context.WithoutCancel(ctx), o.kind, request)
+	id, err := f.client.Start(context.WithoutCancel(ctx), o.kind, request, o.caller())
 	run = result.Run{Scope: target.Scope{Project: request.Project, Environment: cmp.Or(request.Environment, target.DefaultEnvironment)}, Run: id}
 	if err != nil || o.detach {
 		run.Verdict = result.Running.Because("It was started as %s.", id).Then("To see how it goes: starter status")
@@ -80,6 +88,7 @@ func (o *operation) run(ctx context.Context) (run result.Run, err error) {
 	if err != nil {
 		return run, err
 	}
+	o.logTargets(ctx, f.client, &followed)
 	return followed, nil
 }
 
@@ -112,28 +121,54 @@ func (o *operation) report(run result.Run, err error) error {
 	}
 	if err != nil {
 		run.Verdict, run.WrongCall = o.kind.Says(result.Failed.Because("%s", problem.Sentence(err))), isWrongCall(err)
+		if inActions() {
+			o.tellGitHub(run)
+		}
 		if o.json {
-			err = errors.Join(err, printJSON(run))
+			err = errors.Join(err, printGuardedJSON(run))
 		}
 		return err
 	}
-	o.localiseRun(&run)
+	if o.kind == result.Plan && run.Outcome == result.Failed && run.Revision != "" && !run.WrongCall {
+		run.Next = strings.TrimSpace(run.Next + "\nTo reproduce it: " + o.reproduction(run))
+	}
+	if o.localiseRun(&run); inActions() {
+		defer o.tellGitHub(run)
+	}
 	switch {
 	case o.json:
-		page(os.Stderr).Problems(run.Problems)
-		page(os.Stderr).Verdict(run)
-		err = printJSON(run)
+		guarded(os.Stderr).Problems(run.Problems)
+		guarded(os.Stderr).Verdict(run)
+		err = printGuardedJSON(run)
 	case o.detach:
 		fmt.Println(run.Run)
 	case o.kind.OnlyReads():
-		page(os.Stdout).Run(run, render.Glance)
+		guarded(os.Stdout).Run(run, render.Glance)
 	default:
-		page(os.Stdout).Run(run, render.Outline)
+		guarded(os.Stdout).Run(run, render.Outline)
 	}
 	if status := exitOf(run); status != exitWell && !o.detach {
 		return status
 	}
 	return err
+}
+
+// reproduction repeats a Plan. It names no Target that was not named, since one may need its upstream's plan.
+func (o *operation) reproduction(run result.Run) string {
+	call := "starter plan --ref " + string(run.Revision)
+	if o.env != "" {
+		call += " --env " + o.env
+	}
+	for _, name := range o.targets {
+		call += " --target " + name
+	}
+	if o.all {
+		call += " --all"
+	}
+	if o.untrusted {
+		call += " --untrusted"
+	}
+	return call
 }
 
 func (s *starter) localiseRun(run *result.Run) {

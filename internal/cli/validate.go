@@ -8,10 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pinion/internal/actions"
 	"pinion/internal/git"
 	"pinion/internal/problem"
 	"pinion/internal/registry"
 	"pinion/internal/result"
+	"pinion/internal/scaffold"
 	"pinion/internal/target"
 )
 
@@ -26,6 +28,7 @@ type validation struct {
 }
 
 func (s *starter) validate() *cobra.Command {
+	var format, workflows bool
 	cmd := &cobra.Command{
 		Use: "validate", Short: "Check the declarations in the working tree", Args: cobra.NoArgs,
 		RunE: action(func(context.Context, []string) error {
@@ -33,24 +36,36 @@ func (s *starter) validate() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			r, err := registry.Read(git.WorkingTree(top), target.Environment(s.env))
-			if invalid := new(registry.InvalidError); errors.As(err, &invalid) {
-				return s.printValidation(nil, validation{Outcome: result.Failed, Targets: []registry.Target{}, Errors: invalid.Problems})
-			} else if err != nil {
-				return err
+			files := git.WorkingTree(top)
+			var more problem.List
+			if format {
+				if more, err = scaffold.Unformatted(files); err != nil {
+					return guardedError(err)
+				}
 			}
-			return s.printValidation(r, validationOf(r))
+			if workflows {
+				more = append(more, scaffold.Unplanned(files)...)
+			}
+			r, err := registry.Read(files, target.Environment(s.env))
+			if invalid := new(registry.InvalidError); errors.As(err, &invalid) {
+				return s.printValidation(nil, validation{Outcome: result.Failed, Targets: []registry.Target{}, Errors: append(invalid.Problems, more...)})
+			} else if err != nil {
+				return guardedError(err)
+			}
+			return s.printValidation(r, validationOf(r, more))
 		}),
 	}
 	cmd.Flags().StringVar(&s.env, "env", "", "the environment; required with a matrix")
+	cmd.Flags().BoolVar(&format, "format", false, "also check the layout that tofu fmt gives")
+	cmd.Flags().BoolVar(&workflows, "workflows", false, "also check that plan.yml plans every environment")
 	return cmd
 }
 
 // validationOf adds what stops only one Target in a run: a root that does not parse.
-func validationOf(r *registry.Registry) validation {
+func validationOf(r *registry.Registry, more problem.List) validation {
 	v := validation{
 		Scope: r.Scope, Outcome: result.Ready, Targets: append([]registry.Target{}, r.Targets...),
-		Metadata: r.Metadata, Spec: r.Spec, Warnings: r.Warnings,
+		Metadata: r.Metadata, Spec: r.Spec, Errors: more, Warnings: r.Warnings,
 	}
 	for _, t := range r.Targets {
 		v.Errors = append(v.Errors, t.Scan.Broken...)
@@ -64,13 +79,17 @@ func validationOf(r *registry.Registry) validation {
 func (s *starter) printValidation(r *registry.Registry, v validation) (err error) {
 	for _, warning := range v.Warnings {
 		warning.Cause = "Warning: " + warning.Cause
-		page(os.Stderr).Problems(problem.List{warning})
+		guarded(os.Stderr).Problems(problem.List{warning})
 	}
-	page(os.Stderr).Problems(v.Errors)
+	guarded(os.Stderr).Problems(v.Errors)
+	if inActions() {
+		s.stepLog().Annotate(actions.Error, "Check repository", v.Errors)
+		s.stepLog().Annotate(actions.Warning, "Check repository", v.Warnings)
+	}
 	if s.json {
-		err = printJSON(v)
+		err = printGuardedJSON(v)
 	} else if len(v.Errors) == 0 {
-		page(os.Stdout).Registry(r)
+		guarded(os.Stdout).Registry(r)
 		fmt.Printf("%s/%s is valid: %s.\n", r.Project, r.Environment, problem.Count(len(r.Targets), "Target"))
 	}
 	if len(v.Errors) > 0 {

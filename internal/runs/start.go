@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
+	"pinion/internal/digest"
 	"pinion/internal/job"
 	"pinion/internal/result"
 	"pinion/internal/target"
@@ -22,18 +23,47 @@ func noWorker(queue job.Queue) error {
 	return fmt.Errorf("no worker listens on the task queue %s, so nothing was started: run worker --repo URL against this server, or use --local", queue)
 }
 
+// Caller is a job that may be run again. The zero value is a call that never is.
+type Caller struct {
+	// Name begins the IDs of its runs, and Job tells it from others of that name.
+	Name, Job string
+	// Attempt counts from 1.
+	Attempt int
+}
+
+// name finds the caller's open run of this request, or else an ID that no run has had.
+func (c *Client) name(ctx context.Context, op result.Operation, request job.Request, by Caller) (id result.RunID, open bool, err error) {
+	scope := target.Scope{Project: request.Project, Environment: cmp.Or(request.Environment, target.DefaultEnvironment)}
+	if by == (Caller{}) {
+		return result.NewRunID(op, scope, time.Now().UTC().Format("20060102-150405-")+strings.ToLower(rand.Text()[:4])), false, nil
+	}
+	work := digest.Of([]digest.Digest{digest.Of(by.Job), digest.Of(request)}).Short()
+	for n := 1; ; n++ {
+		id = result.NewRunID(op, scope, fmt.Sprintf("%s-%s-%d", by.Name, work, n))
+		switch described, err := c.describe(ctx, string(id)); {
+		case notFound(err) && n < by.Attempt: // Its history may have expired, while the ledger still knows the ID.
+		case notFound(err):
+			return id, false, nil
+		case err != nil || described.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING:
+			return id, err == nil, err
+		}
+	}
+}
+
 // Start starts a run, and returns once a worker has taken it. A run that none takes is withdrawn, so that it
-// cannot surprise anyone later.
-func (c *Client) Start(ctx context.Context, op result.Operation, request job.Request) (result.RunID, error) {
-	err := c.awaitWorker(ctx, job.MainQueue, enums.TASK_QUEUE_TYPE_WORKFLOW)
+// cannot surprise anyone later. A caller whose run is still open gets that one.
+func (c *Client) Start(ctx context.Context, op result.Operation, request job.Request, by Caller) (result.RunID, error) {
+	id, open, err := c.name(ctx, op, request, by)
+	if err != nil || open {
+		return id, err
+	}
+	err = c.awaitWorker(ctx, job.MainQueue, enums.TASK_QUEUE_TYPE_WORKFLOW)
 	if err == nil && op.OnlyReads() {
 		err = c.awaitWorker(ctx, job.PlanQueue, enums.TASK_QUEUE_TYPE_ACTIVITY)
 	}
 	if err != nil {
 		return "", err
 	}
-	scope := target.Scope{Project: request.Project, Environment: cmp.Or(request.Environment, target.DefaultEnvironment)}
-	id := result.NewRunID(op, scope, time.Now().UTC().Format("20060102-150405-")+strings.ToLower(rand.Text()[:4]))
 	if err := c.start(ctx, op, id, request); err != nil {
 		return "", fmt.Errorf("the run could not be started: %w", err)
 	}

@@ -6,6 +6,7 @@ DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST_FLAGS ?= -trimpath
 DIST_CGO ?= 0
+DIST_GZIP ?= 6
 
 .PHONY: build dist demo test crash model lint
 # The targets share .tools.
@@ -15,7 +16,8 @@ build:
 	go build -o bin/ ./cmd/starter ./cmd/worker
 
 dist:
-	VERSION='$(VERSION)' DIST='$(DIST)' PLATFORMS='$(PLATFORMS)' DIST_FLAGS='$(DIST_FLAGS)' DIST_CGO='$(DIST_CGO)' sh scripts/dist.sh
+	VERSION='$(VERSION)' DIST='$(DIST)' PLATFORMS='$(PLATFORMS)' DIST_FLAGS='$(DIST_FLAGS)' DIST_CGO='$(DIST_CGO)' \
+		DIST_GZIP='$(DIST_GZIP)' sh scripts/dist.sh
 
 demo: build
 	$(with) demo bash scripts/demo.sh

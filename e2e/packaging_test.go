@@ -43,7 +43,7 @@ func TestAnUnpackedArchiveWorks(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	dist, unpacked := filepath.Join(w.dir, "dist"), t.TempDir()
-	w.inSource(`make dist DIST="$1" VERSION=v9.8.7 PLATFORMS="$2" DIST_FLAGS= DIST_CGO="$(go env CGO_ENABLED)"`, dist, runtime.GOOS+"/"+runtime.GOARCH)
+	w.inSource(`make dist DIST="$1" VERSION=v9.8.7 PLATFORMS="$2" DIST_FLAGS= DIST_GZIP=1 DIST_CGO="$(go env CGO_ENABLED)"`, dist, runtime.GOOS+"/"+runtime.GOARCH)
 
 	name := fmt.Sprintf("pinion_v9.8.7_%s_%s.tar.gz", runtime.GOOS, runtime.GOARCH)
 	archive, err := os.ReadFile(filepath.Join(dist, name))

@@ -17,7 +17,7 @@ for platform in $PLATFORMS; do
 		-ldflags "-s -w -X pinion/internal/cli.stamped=$VERSION" -o "$stage/" ./cmd/starter ./cmd/worker
 	# COPYFILE_DISABLE keeps the tar of macOS from adding ._ files.
 	COPYFILE_DISABLE=1 tar -cf "$stage/archive" --owner=0 --group=0 --numeric-owner -C "$stage" starter worker
-	gzip -n <"$stage/archive" >"$stage/out/pinion_${VERSION}_${os}_$arch.tar.gz"
+	gzip -n "-$DIST_GZIP" <"$stage/archive" >"$stage/out/pinion_${VERSION}_${os}_$arch.tar.gz"
 done
 
 sum="shasum -a 256"

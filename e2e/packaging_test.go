@@ -225,7 +225,9 @@ func TestTheComposedPoolsDeliverAndPlanCannotReadAWriteSecret(t *testing.T) {
 	services, network := w.compose(dir), strings.NewReplacer(
 		"temporal:7233", fmt.Sprintf("127.0.0.1:%d", w.temporalPort), "http://vault:8200", vault.Addr, "postgres:5432", database.Host)
 	w.container(services["apply"], network)
-	w.until("the apply pool polls", func() bool { return strings.Contains(w.cli("task-queue", "describe", "--task-queue", "pinion"), "activity  ") })
+	w.until("the apply pool polls", func() bool {
+		return strings.Contains(w.cli("task-queue", "describe", "--task-queue", "pinion"), "activity  ")
+	})
 	w.starter("doctor").wantDoctor(1, "server=ok", "plan workers=failed", "apply workers=ok", "ledger=ok")
 	w.container(services["plan"], network)
 

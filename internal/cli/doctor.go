@@ -219,7 +219,6 @@ func (s *starter) examineOwnLedger(ctx context.Context) finding {
 
 func examineVault(ctx context.Context, needed bool) finding {
 	client, err := vault.FromEnv(os.Getenv)
-	defer client.Close()
 	switch {
 	case err != nil:
 		return ailing("vault", err, "")
@@ -228,6 +227,7 @@ func examineVault(ctx context.Context, needed bool) finding {
 	case client == nil:
 		return finding{Name: "vault", Status: unchecked, Detail: "VAULT_ADDR is not set. To check a worker's login, run this with its environment."}
 	}
+	defer client.Close()
 	if err := client.Check(ctx); err != nil {
 		return ailing("vault", err, "")
 	}

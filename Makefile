@@ -22,9 +22,9 @@ dist:
 demo: build
 	$(with) demo bash scripts/demo.sh
 
-# Go's test cache cannot see the programs that tests build and start, hence -count=1.
+# Go's test cache cannot see the programs that tests build and start, hence -count=1. Lint does the vetting.
 test:
-	$(with) test go test ./... -count=1 -timeout 45m
+	$(with) test go test ./... -vet=off -count=1 -timeout 45m
 
 crash:
 	PINION_CRASH=full $(with) test go test ./e2e -run TestCrashMatrix -v -count=1 -timeout 3h
@@ -35,3 +35,4 @@ model:
 lint:
 	go vet ./...
 	$(with) lint golangci-lint run ./...
+	go run go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0 -config workflowcheck.yaml ./workflows ./activities

@@ -15,6 +15,7 @@ dependencies:
   - seaweedfs=4.18
   - actionlint=1.7.12
   - docker-compose=5.5.1
+  - jq=1.8.2
   - nodejs=24
 # From npm, which is where their makers publish them:
 #  - workerd=1.20261211.1

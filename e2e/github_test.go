@@ -133,7 +133,7 @@ func TestGitHubWorkflows(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	dist := filepath.Join(w.dir, "dist")
-	build := exec.Command("sh", "-c", `make -C .. dist DIST="$0" PLATFORMS="$1" DIST_FLAGS= DIST_CGO="$(go env CGO_ENABLED)"`, dist, runtime.GOOS+"/"+runtime.GOARCH)
+	build := exec.Command("sh", "-c", `make -C .. dist DIST="$0" PLATFORMS="$1" DIST_FLAGS= DIST_GZIP=1 DIST_CGO="$(go env CGO_ENABLED)"`, dist, runtime.GOOS+"/"+runtime.GOARCH)
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}

@@ -27,7 +27,7 @@ fail() {
 packages_for() {
   case $1 in
     demo) echo opentofu temporalio-cli ;;
-    test) echo opentofu temporalio-cli terraform-provider-local vault ansible-core openssh postgresql seaweedfs actionlint docker-compose promtool workerd supabase ;;
+    test) echo opentofu temporalio-cli terraform-provider-local vault ansible-core openssh postgresql seaweedfs actionlint docker-compose jq promtool workerd supabase ;;
     lint) echo golangci-lint ;;
     *) usage ;;
   esac
@@ -76,6 +76,7 @@ found_version() {
     seaweedfs) program_version "$1" weed version ;;
     actionlint) program_version "$1" actionlint --version ;;
     docker-compose) program_version "$1" docker-compose version ;;
+    jq) program_version "$1" jq --version ;;
     promtool) if command -v promtool >/dev/null; then echo any; fi ;;
     workerd | supabase) sed -n 's/^ *"version": *"\([^"]*\)".*/\1/p' "$tools/lib/node_modules/$1/package.json" 2>/dev/null || true ;;
   esac

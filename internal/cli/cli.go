@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"pinion/internal/actions"
 	"pinion/internal/registry"
 	"pinion/internal/render"
 	"pinion/internal/result"
@@ -69,7 +70,7 @@ func execute(root *cobra.Command) int {
 	if err == nil || errors.As(err, &status) {
 		return int(status)
 	}
-	fmt.Fprintf(os.Stderr, "%s: %v\n", root.Name(), err)
+	fmt.Fprintf(page(os.Stderr), "%s: %v\n", root.Name(), err)
 	if isWrongCall(err) || !errors.As(err, new(failure)) {
 		fmt.Fprintf(os.Stderr, "For the usage: %s --help\n", cmd.CommandPath())
 		return int(exitWrongCall)
@@ -96,12 +97,19 @@ func version() string {
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
+// page is where text goes. In GitHub Actions, nothing on it can be taken for a workflow command.
 func page(f *os.File) render.Page {
+	if inActions() {
+		return render.Page{Writer: actions.Log{To: f}}
+	}
 	return render.Page{Writer: f, Colour: isTerminal(f) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
 func printJSON[T any](document T) error {
 	encoder := json.NewEncoder(os.Stdout)
+	if inActions() {
+		encoder = json.NewEncoder(actions.JSON{To: os.Stdout})
+	}
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(document)

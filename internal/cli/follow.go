@@ -36,7 +36,7 @@ type follower struct {
 }
 
 func (o *operation) newFollower() *follower {
-	f := &follower{operation: o, live: &render.Live{Page: guarded(os.Stderr)}, announced: map[digest.Digest]bool{}}
+	f := &follower{operation: o, live: &render.Live{Page: page(os.Stderr)}, announced: map[digest.Digest]bool{}}
 	if os.Getenv("TERM") != "dumb" && !inActions() {
 		f.live.Width, _, _ = term.GetSize(int(os.Stderr.Fd())) // It is 0 for anything but a terminal.
 	}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -23,35 +22,6 @@ import (
 const logsTimeout = time.Minute
 
 func inActions() bool { return os.Getenv("GITHUB_ACTIONS") == "true" }
-
-// guarded is a page on which nothing can be taken for a workflow command.
-func guarded(f *os.File) render.Page {
-	if inActions() {
-		return render.Page{Writer: actions.Log{To: f}}
-	}
-	return page(f)
-}
-
-func printGuardedJSON[T any](document T) error {
-	if !inActions() {
-		return printJSON(document)
-	}
-	encoder := json.NewEncoder(actions.JSON{To: os.Stdout})
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(document)
-}
-
-type inertError struct{ error }
-
-func (e inertError) Error() string { return actions.Inert(e.error.Error()) }
-func (e inertError) Unwrap() error { return e.error }
-
-func guardedError(err error) error {
-	if err == nil || !inActions() {
-		return err
-	}
-	return inertError{err}
-}
 
 // stepLog keeps commands in order with the result, and out of a JSON document.
 func (s *starter) stepLog() actions.Log {

@@ -62,7 +62,7 @@ func (s *starter) init() *cobra.Command {
 
 func (done initialised) print(top string, github bool) {
 	for _, note := range done.Notes {
-		fmt.Fprintln(guarded(os.Stderr), note)
+		fmt.Fprintln(page(os.Stderr), note)
 	}
 	if len(done.Written) == 0 {
 		fmt.Printf("%s is set up already, so nothing was written. To check it: starter validate\n", top)

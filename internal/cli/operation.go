@@ -32,7 +32,7 @@ func (s *starter) operation(kind result.Operation, short string) *cobra.Command 
 	o := &operation{starter: s, kind: kind}
 	cmd := &cobra.Command{
 		Use: strings.ToLower(string(kind)), Short: short, Args: cobra.NoArgs,
-		RunE: action(func(ctx context.Context, _ []string) error { return guardedError(o.report(o.run(ctx))) }),
+		RunE: action(func(ctx context.Context, _ []string) error { return o.report(o.run(ctx)) }),
 	}
 	byDefault := "main's head"
 	if kind == result.Plan {
@@ -125,7 +125,7 @@ func (o *operation) report(run result.Run, err error) error {
 			o.tellGitHub(run)
 		}
 		if o.json {
-			err = errors.Join(err, printGuardedJSON(run))
+			err = errors.Join(err, printJSON(run))
 		}
 		return err
 	}
@@ -137,15 +137,15 @@ func (o *operation) report(run result.Run, err error) error {
 	}
 	switch {
 	case o.json:
-		guarded(os.Stderr).Problems(run.Problems)
-		guarded(os.Stderr).Verdict(run)
-		err = printGuardedJSON(run)
+		page(os.Stderr).Problems(run.Problems)
+		page(os.Stderr).Verdict(run)
+		err = printJSON(run)
 	case o.detach:
 		fmt.Println(run.Run)
 	case o.kind.OnlyReads():
-		guarded(os.Stdout).Run(run, render.Glance)
+		page(os.Stdout).Run(run, render.Glance)
 	default:
-		guarded(os.Stdout).Run(run, render.Outline)
+		page(os.Stdout).Run(run, render.Outline)
 	}
 	if status := exitOf(run); status != exitWell && !o.detach {
 		return status

@@ -40,7 +40,7 @@ func (s *starter) validate() *cobra.Command {
 			var more problem.List
 			if format {
 				if more, err = scaffold.Unformatted(files); err != nil {
-					return guardedError(err)
+					return err
 				}
 			}
 			if workflows {
@@ -50,7 +50,7 @@ func (s *starter) validate() *cobra.Command {
 			if invalid := new(registry.InvalidError); errors.As(err, &invalid) {
 				return s.printValidation(nil, validation{Outcome: result.Failed, Targets: []registry.Target{}, Errors: append(invalid.Problems, more...)})
 			} else if err != nil {
-				return guardedError(err)
+				return err
 			}
 			return s.printValidation(r, validationOf(r, more))
 		}),
@@ -79,17 +79,17 @@ func validationOf(r *registry.Registry, more problem.List) validation {
 func (s *starter) printValidation(r *registry.Registry, v validation) (err error) {
 	for _, warning := range v.Warnings {
 		warning.Cause = "Warning: " + warning.Cause
-		guarded(os.Stderr).Problems(problem.List{warning})
+		page(os.Stderr).Problems(problem.List{warning})
 	}
-	guarded(os.Stderr).Problems(v.Errors)
+	page(os.Stderr).Problems(v.Errors)
 	if inActions() {
 		s.stepLog().Annotate(actions.Error, "Check repository", v.Errors)
 		s.stepLog().Annotate(actions.Warning, "Check repository", v.Warnings)
 	}
 	if s.json {
-		err = printGuardedJSON(v)
+		err = printJSON(v)
 	} else if len(v.Errors) == 0 {
-		guarded(os.Stdout).Registry(r)
+		page(os.Stdout).Registry(r)
 		fmt.Printf("%s/%s is valid: %s.\n", r.Project, r.Environment, problem.Count(len(r.Targets), "Target"))
 	}
 	if len(v.Errors) > 0 {

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -130,7 +131,7 @@ func (s *modelSlot) preview(t *rapid.T) {
 			s.seen["approval"]++
 			s.attempt.Approved, s.approved = p.Digest, fmt.Sprint(s.attempt.Holder, s.plan)
 		} else if rapid.Bool().Draw(t, "writes at once") {
-			s.saved, s.at = &job.SavedPlan{ID: "forged"}, beginning
+			s.saved, s.at = cmp.Or(p.Saved, &job.SavedPlan{ID: "forged"}), beginning
 		}
 	case p.Saved == nil:
 		s.at = reporting

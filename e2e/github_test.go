@@ -280,6 +280,23 @@ func TestInitAdoptsRoots(t *testing.T) {
 	w.sh("tofu fmt shared/main.tf && starter validate --format")
 }
 
+func TestARootThatComesLaterIsNeverPassedOverInSilence(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.remove("pinion.yaml")
+	w.write("net/main.tf", "")
+	w.write("staged/main.tf", "locals { env = terraform.workspace }\n")
+	w.write("theirs/.pinionignore", "")
+	w.write("theirs/deep/main.tf", "")
+	w.commit()
+	w.sh("git branch -m master && git checkout -q -b work")
+	w.wantIn(w.sh("starter init --github && starter validate --workflows && cat pinion.yaml"),
+		"Left out staged, which uses workspaces", "Merge the workflows last", "valid: 1 Target.", "main_branch: master")
+	w.write("later/main.tf", "")
+	w.wantIn(w.sh("! starter validate --workflows"), "later: No Target names this root")
+	w.wantIn(w.sh("starter init && starter validate --workflows"), "valid: 2 Targets.")
+}
+
 func TestInitWithAMatrix(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -295,5 +312,7 @@ func TestInitWithAMatrix(t *testing.T) {
 	w.wantValidWorkflows()
 	w.wantIn(w.sh("cat .github/workflows/*"), "starter apply --env prod", "starter drift --env eu.test", "needs: [check, plan-eu_-test, plan-prod, untrusted]")
 	declare("new")
-	w.wantIn(w.sh("! starter validate --env prod --workflows"), "No job runs starter plan --env new")
+	w.wantIn(w.sh("! starter validate --env prod --workflows"), "No job runs starter plan --env new", "No job runs starter apply --env new", "No job runs starter drift --env new")
+	w.sh("sed -i.bak 's/plan-prod, untrusted/untrusted/' .github/workflows/plan.yml")
+	w.wantIn(w.sh("! starter validate --env prod --workflows"), "Plan result does not need the job plan-prod")
 }

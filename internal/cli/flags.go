@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -67,7 +68,7 @@ func (w *workFlags) add(f *pflag.FlagSet) {
 }
 
 func (w *workFlags) settings(ctx context.Context, repos []string, ownRepo string) (host.Settings, error) {
-	env, err := process.Allowed(os.Environ(), w.passEnv)
+	env, err := process.Allowed(os.Environ(), append(strings.Fields(os.Getenv("PINION_PASS_ENV")), w.passEnv...))
 	switch {
 	case err != nil:
 		return host.Settings{}, wrongCall{err}

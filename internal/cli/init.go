@@ -16,8 +16,9 @@ import (
 	"pinion/internal/target"
 )
 
-const nextOnGitHub = `Then, on GitHub: set the variables PINION_URL, PINION_SHA256 and TEMPORAL_ADDRESS, add Temporal's
-credentials as secrets, and require the check "Plan result".`
+const nextOnGitHub = `Runs read only commits. Merge pinion.yaml and targets/ first, and check with starter plan that nothing existing would be
+created again. On GitHub, set the variables PINION_URL, PINION_SHA256 and TEMPORAL_ADDRESS, and add Temporal's credentials as
+secrets. Merge the workflows last, since that runs the first Apply, and require the check "Plan result".`
 
 type initialised struct {
 	Written []string `json:"written"`
@@ -28,7 +29,7 @@ func (s *starter) init() *cobra.Command {
 	var github bool
 	cmd := &cobra.Command{
 		Use: "init", Short: "Write pinion.yaml and a Target for each root, overwriting nothing", Args: cobra.NoArgs,
-		RunE: action(func(context.Context, []string) error {
+		RunE: action(func(ctx context.Context, _ []string) error {
 			if err := os.MkdirAll(s.repo, 0o755); err != nil {
 				return err
 			}
@@ -37,7 +38,7 @@ func (s *starter) init() *cobra.Command {
 				return err
 			}
 			project := cmp.Or(s.project, scaffold.Name(filepath.Base(top), "infrastructure"))
-			lacking, err := scaffold.For(git.WorkingTree(top), scaffold.Options{Project: target.Project(project), MainBranch: mainBranchOf(top), GitHub: github})
+			lacking, err := scaffold.For(git.WorkingTree(top), scaffold.Options{Project: target.Project(project), MainBranch: mainBranchOf(ctx, top), GitHub: github})
 			if err != nil {
 				return err
 			}
@@ -68,11 +69,11 @@ func (done initialised) print(top string, github bool) {
 		fmt.Printf("%s is set up already, so nothing was written. To check it: starter validate\n", top)
 		return
 	}
-	next := "Then: starter plan --local"
+	next := "Runs read only commits, so commit that to the main branch. Then: starter plan --local"
 	if github {
 		next = nextOnGitHub
 	}
-	fmt.Printf("Wrote in %s:\n  %s\nRuns read only commits, so commit that to main. %s\n", top, strings.Join(done.Written, "\n  "), next)
+	fmt.Printf("Wrote in %s:\n  %s\n%s\n", top, strings.Join(done.Written, "\n  "), next)
 }
 
 // create fails on a file that exists, whatever the letter case on this disk.
@@ -88,17 +89,27 @@ func create(path, content string) error {
 	return errors.Join(err, file.Close())
 }
 
-// mainBranchOf is origin's default branch in a clone. Elsewhere it is main, or master as git init still makes it.
-func mainBranchOf(top string) string {
-	read := func(name string) string {
-		content, _ := os.ReadFile(filepath.Join(top, ".git", name))
-		return strings.TrimSpace(string(content))
+// mainBranchOf is origin's default branch in a clone. Elsewhere it is the first usual one that exists or, failing
+// that, the one that is checked out.
+func mainBranchOf(ctx context.Context, top string) string {
+	repo, err := git.Open(ctx, git.Source{Location: top})
+	if err != nil {
+		return "main"
 	}
-	if branch, cloned := strings.CutPrefix(read("refs/remotes/origin/HEAD"), "ref: refs/remotes/origin/"); cloned && target.ValidName(branch) {
+	pointer := func(file, prefix string) string {
+		content, _ := os.ReadFile(filepath.Join(repo.CommonDir(), file)) // It need not exist.
+		if branch, found := strings.CutPrefix(strings.TrimSpace(string(content)), "ref: "+prefix); found && target.ValidName(branch) {
+			return branch
+		}
+		return ""
+	}
+	if branch := pointer("refs/remotes/origin/HEAD", "refs/remotes/origin/"); branch != "" {
 		return branch
 	}
-	if read("HEAD") == "ref: refs/heads/master" {
-		return "master"
+	for _, usual := range []string{"main", "master", "trunk"} {
+		if _, err := repo.Branch(ctx, usual); err == nil {
+			return usual
+		}
 	}
-	return "main"
+	return cmp.Or(pointer("HEAD", "refs/heads/"), "main")
 }

@@ -44,7 +44,7 @@ func (s *starter) validate() *cobra.Command {
 				}
 			}
 			if workflows {
-				more = append(more, scaffold.Unplanned(files)...)
+				more = append(more, scaffold.Uncovered(files)...)
 			}
 			r, err := registry.Read(files, target.Environment(s.env))
 			if invalid := new(registry.InvalidError); errors.As(err, &invalid) {
@@ -57,7 +57,7 @@ func (s *starter) validate() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&s.env, "env", "", "the environment; required with a matrix")
 	cmd.Flags().BoolVar(&format, "format", false, "also check the layout that tofu fmt gives")
-	cmd.Flags().BoolVar(&workflows, "workflows", false, "also check that plan.yml plans every environment")
+	cmd.Flags().BoolVar(&workflows, "workflows", false, "also check that the workflows cover every root and environment")
 	return cmd
 }
 

@@ -16,6 +16,8 @@ type Ledger struct {
 	// SQLite takes one writer at a time, so its writer is a pool of one. PostgreSQL has one pool for both.
 	reader, writer *sql.DB
 	postgres       bool
+	// asItIs keeps it from being migrated.
+	asItIs bool
 	// Clock is SQLite's time. PostgreSQL has its own, which all workers share.
 	Clock func() time.Time
 }

@@ -31,13 +31,15 @@ const (
 )
 
 // Open takes a postgres:// URL or the path of a SQLite file, and brings the schema up to date.
-func Open(ctx context.Context, dsn string) (*Ledger, error) {
-	l := &Ledger{Clock: time.Now, postgres: strings.HasPrefix(dsn, "postgres://") || strings.HasPrefix(dsn, "postgresql://")}
-	open := l.openSQLite
+func Open(ctx context.Context, dsn string) (*Ledger, error) { return open(ctx, dsn, false) }
+
+func open(ctx context.Context, dsn string, asItIs bool) (*Ledger, error) {
+	l := &Ledger{Clock: time.Now, asItIs: asItIs, postgres: strings.HasPrefix(dsn, "postgres://") || strings.HasPrefix(dsn, "postgresql://")}
+	connect := l.openSQLite
 	if l.postgres {
-		open = l.openPostgres
+		connect = l.openPostgres
 	}
-	if err := open(ctx, dsn); err != nil {
+	if err := connect(ctx, dsn); err != nil {
 		if l.writer != nil {
 			l.Close()
 		}
@@ -46,12 +48,12 @@ func Open(ctx context.Context, dsn string) (*Ledger, error) {
 	return l, nil
 }
 
-// OpenExisting is Open for a ledger that must have had a run, so that a slip in its name is not taken for an empty one.
+// OpenExisting changes nothing. The ledger must have had a run, so that a slip in its name is not taken for an empty one.
 func OpenExisting(ctx context.Context, dsn string) (*Ledger, error) {
 	if _, err := os.Stat(fileOf(dsn)); err != nil && !strings.Contains(fileOf(dsn), "://") {
 		return nil, fmt.Errorf("there is no ledger: %w", err)
 	}
-	l, err := Open(ctx, dsn)
+	l, err := open(ctx, dsn, true)
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +88,9 @@ func (l *Ledger) openSQLite(ctx context.Context, dsn string) error {
 	// FULL: a spent grant must survive a power cut, since the write that it permits will.
 	source := url.URL{Scheme: "file", Path: path,
 		RawQuery: "_txlock=immediate&_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"}
+	if l.asItIs {
+		source.RawQuery = "_pragma=busy_timeout(5000)"
+	}
 	if l.reader, err = sql.Open("sqlite", source.String()); err != nil {
 		return err
 	}
@@ -132,6 +137,15 @@ func (l *Ledger) migrate(ctx context.Context, dialect goose.Dialect) error {
 	provider, err := goose.NewProvider(dialect, l.writer, files, goose.WithTableName("pinion_versions"))
 	if err != nil {
 		return err
+	}
+	if l.asItIs {
+		var stored int
+		if err := l.writer.QueryRowContext(ctx, `SELECT max(version_id) FROM pinion_versions`).Scan(&stored); err != nil {
+			return fmt.Errorf("it is not one of Pinion's: %w", err)
+		} else if stored != len(provider.ListSources()) {
+			return fmt.Errorf("its format is version %d: use the release that wrote it", stored)
+		}
+		return nil
 	}
 	stored, known, err := provider.GetVersions(ctx)
 	switch {

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"text/template"
 
-	"pinion/internal/problem"
 	"pinion/internal/registry"
 	"pinion/internal/target"
 	"pinion/internal/tree"
@@ -45,14 +44,12 @@ func For(t tree.Tree, o Options) (s Scaffold, err error) {
 		s.add(registry.SettingsFile, fmt.Sprintf("project: %s\n", o.Project))
 	case fresh:
 		s.add(registry.SettingsFile, fmt.Sprintf("project: %s\nmain_branch: %s\n", o.Project, o.MainBranch))
-	case !o.GitHub:
-		return s, nil
 	default:
 		if settings, err = registry.ReadSettings(t); err != nil {
 			return s, err
 		}
 	}
-	if empty := !has(t, registry.TargetsDir); settings.Matrix == "" && (fresh || empty) {
+	if empty := !has(t, registry.TargetsDir); settings.Matrix == "" {
 		roots, err := s.adopt(t, settings.Project)
 		if err != nil {
 			return s, err
@@ -140,21 +137,4 @@ func (s *Scaffold) github(t tree.Tree, settings registry.Settings) error {
 		fill(workflowsDir+name, name)
 	}
 	return err
-}
-
-// Unplanned finds the environments that plan.yml leaves out, where its result would be a false green.
-func Unplanned(t tree.Tree) (problems problem.List) {
-	at := problem.Place{File: workflowsDir + "plan.yml"}
-	settings, _ := registry.ReadSettings(t) // Reading the registry reports what is wrong with them.
-	if settings.Matrix == "" {
-		return nil
-	}
-	workflow, _ := tree.ReadFile(t, at.File) // Without it, none is planned.
-	for _, env := range settings.Environments(t) {
-		if !regexp.MustCompile(`starter plan --env ` + regexp.QuoteMeta(string(env)) + ` --ref\b`).Match(workflow) {
-			problems.Add(at, fmt.Sprintf("No job runs starter plan --env %s --ref.", env),
-				"Add its jobs to the three workflows, or move them away and run starter init --github again.")
-		}
-	}
-	return problems
 }

@@ -42,7 +42,7 @@ func TestStories(t *testing.T) {
 		"commit":  func(s *story, ts *testscript.TestScript, _ bool, _ []string) { ts.Setenv("COMMIT", s.commit()) },
 	}
 	params := testscript.Params{
-		Dir: "testdata/stories", Cmds: map[string]func(*testscript.TestScript, bool, []string){},
+		Dir: "../testdata/stories", Cmds: map[string]func(*testscript.TestScript, bool, []string){},
 		Setup: func(env *testscript.Env) error {
 			w := worldIn(t, env.WorkDir)
 			env.Defer(w.killAll)

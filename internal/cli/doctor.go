@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -150,8 +151,11 @@ func (r requirement) examine(ctx context.Context) finding {
 		f.Detail = fmt.Sprintf("%s %s fails, saying %.200q.", path, r.versionFlag, first)
 		return f
 	}
-	return finding{Name: r.program, Status: well, Detail: first}
+	return finding{Name: r.program, Status: well, Detail: cmp.Or(versionLine.FindString(said.String()), first)}
 }
+
+// versionLine passes over the warnings that a program may print first.
+var versionLine = regexp.MustCompile(`(?m)^[A-Za-z].*\d\.\d.*$`)
 
 func (s *starter) examineServices(ctx context.Context) []finding {
 	if s.local {

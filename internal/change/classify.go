@@ -16,8 +16,15 @@ import (
 	"pinion/internal/mask"
 )
 
-// ErrUnsupported marks a plan that Pinion cannot judge, and so never applies.
-var ErrUnsupported = errors.New("this release of Pinion cannot judge the plan")
+// MaxPlanSize bounds a plan's JSON, far above that of 10,000 objects. Whoever reads one stops there.
+const MaxPlanSize = 512 << 20
+
+var (
+	// ErrPlanTooLarge marks a plan past MaxPlanSize.
+	ErrPlanTooLarge = fmt.Errorf("the plan's JSON is larger than %d MiB: split the root into several Targets", MaxPlanSize>>20)
+	// ErrUnsupported marks a plan that Pinion cannot judge, and so never applies.
+	ErrUnsupported = errors.New("this release of Pinion cannot judge the plan")
+)
 
 // Parse reads the output of `tofu show -json`.
 func Parse(data []byte) (*tfjson.Plan, error) {

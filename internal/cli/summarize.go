@@ -16,9 +16,6 @@ import (
 	"pinion/internal/render"
 )
 
-// maxPlan is far above a plan of 10,000 objects.
-const maxPlan = 512 << 20
-
 func (s *starter) summarize() *cobra.Command {
 	return &cobra.Command{
 		Use: "summarize PLAN.json", Short: "Name the changes in the output of tofu show -json", Args: cobra.ExactArgs(1),
@@ -45,13 +42,16 @@ func (s *starter) summarize() *cobra.Command {
 	}
 }
 
-func readPlan(file io.Reader) (change.Plan, error) {
+func readPlan(file *os.File) (change.Plan, error) {
+	if info, err := file.Stat(); err == nil && info.Size() > change.MaxPlanSize {
+		return change.Plan{}, change.ErrPlanTooLarge
+	}
 	// PowerShell saves a command's output as UTF-16, or with a byte order mark.
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxPlan+1))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), change.MaxPlanSize+1))
 	if err != nil {
 		return change.Plan{}, err
-	} else if len(data) > maxPlan {
-		return change.Plan{}, fmt.Errorf("it is larger than %d MiB: split the root", maxPlan>>20)
+	} else if len(data) > change.MaxPlanSize {
+		return change.Plan{}, change.ErrPlanTooLarge
 	}
 	raw, err := change.Parse(data)
 	if err != nil {

@@ -12,12 +12,12 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"net/http"
 	"path"
 	"slices"
 	"strings"
 	"unicode"
 
+	"pinion/internal/endpoint"
 	"pinion/internal/release"
 )
 
@@ -73,7 +73,7 @@ func (s service) download(ctx context.Context, from release.Build, most int) ([]
 	for try := 0; ; try++ {
 		data, err := s.fetch(ctx, from.URL, most+1)
 		status, answered := errors.AsType[statusError](err)
-		lasting := answered && status != http.StatusTooManyRequests && status < http.StatusInternalServerError
+		lasting := answered && !endpoint.Status(status).Passing()
 		switch {
 		case err == nil && len(data) > most:
 			return nil, fmt.Errorf("%s is larger than %d MiB: make the build smaller", address, most/mebibyte)
@@ -82,7 +82,7 @@ func (s service) download(ctx context.Context, from release.Build, most int) ([]
 				return nil, fmt.Errorf("%s has the SHA-256 %s, not the declared %s: find out why it changed before you declare the new one", address, sum, from.SHA256)
 			}
 			return data, nil
-		case lasting || try == tries-1 || !pause(ctx, try, 0):
+		case lasting || !backoff.Again(ctx, try, 0):
 			return nil, fmt.Errorf("cannot download %s (%w): check that the worker can reach it with no credential", address, err)
 		}
 	}

@@ -10,11 +10,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
+	"pinion/internal/endpoint"
 	"pinion/internal/problem"
 	"pinion/internal/release"
 )
@@ -29,33 +28,28 @@ const (
 	transferTimeout = 5 * time.Minute
 	// lastLook is all that a cancelled write may spend on learning what it did.
 	lastLook = 5 * time.Second
-	// longestPause caps Retry-After, which Cloudflare may set to five minutes.
-	longestPause = time.Minute
-	tries        = 4
-	maxReply     = 64 << 20
+	maxReply = 64 << 20
 )
 
-// firstPause doubles with each try.
-var firstPause = 250 * time.Millisecond
+var (
+	remote  = endpoint.Service{Name: "Cloudflare", Setting: endpointSetting, Token: tokenVariable}
+	backoff = endpoint.Usual()
+)
 
 type client struct {
-	endpoint, token string
-	http            *http.Client
+	address, token string
+	http           *http.Client
 }
 
 func newClient(site release.Site) (*client, error) {
-	endpoint := cmp.Or(site.Setting(endpointSetting), defaultEndpoint)
-	if u, err := url.Parse(endpoint); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, fmt.Errorf("the worker's %s is not an HTTP address: unset it, or write it as in %s", endpointSetting, defaultEndpoint)
+	address, err := endpoint.Address(site.Setting, endpointSetting, defaultEndpoint)
+	if err != nil {
+		return nil, err
 	}
 	return &client{
-		endpoint: strings.TrimSuffix(endpoint, "/"),
-		token:    strings.TrimSpace(site.Env[tokenVariable]),
-		http: &http.Client{
-			Transport: &http.Transport{Proxy: http.ProxyFromEnvironment},
-			// To follow a redirect would be to send a write again, and the token with it.
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
+		address: address,
+		token:   strings.TrimSpace(site.Env[tokenVariable]),
+		http:    endpoint.Client(&http.Transport{Proxy: http.ProxyFromEnvironment}, 0),
 	}, nil
 }
 
@@ -72,33 +66,14 @@ type request struct {
 	info *pageInfo
 }
 
-// apiError is an answer other than success. Status 0 is no answer.
+// apiError has Cloudflare's own code, or 0 if the answer was not the API's.
 type apiError struct {
-	status, code int
-	message      string
-	retryAfter   time.Duration
-}
-
-func (e *apiError) Error() string {
-	if e.status == 0 {
-		return fmt.Sprintf("no answer came from Cloudflare (%s): check the worker's network and %s", e.message, endpointSetting)
-	}
-	remedy := "correct what it names"
-	switch {
-	case e.status == http.StatusUnauthorized, e.status == http.StatusForbidden:
-		remedy = "check the account, and that " + tokenVariable + " has the permission for this"
-	case e.passing():
-		remedy = "run again later"
-	}
-	return fmt.Sprintf("Cloudflare answered %d (%s): %s", e.status, e.message, remedy)
-}
-
-func (e *apiError) passing() bool {
-	return e.status == 0 || e.status == http.StatusTooManyRequests || e.status >= http.StatusInternalServerError
+	*endpoint.Failure
+	code int
 }
 
 // final means that the API itself has finished with the request. A gateway's error does not say so.
-func (e *apiError) final() bool { return e.code != 0 || !e.passing() }
+func (e *apiError) final() bool { return e.code != 0 || !e.Passing() }
 
 func hasCode(err error, code int) bool {
 	failure, ok := errors.AsType[*apiError](err)
@@ -106,12 +81,12 @@ func hasCode(err error, code int) bool {
 }
 
 func (c *client) send(ctx context.Context, r request, timeout time.Duration, result any) error {
-	if c.token == "" {
-		return fmt.Errorf("%s is not set: add it to the Target's secrets, or name it with --pass-env", tokenVariable)
+	if err := remote.Require(c.token); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	out, err := http.NewRequestWithContext(ctx, r.method, c.endpoint+r.path, bytes.NewReader(r.body.data))
+	out, err := http.NewRequestWithContext(ctx, r.method, c.address+r.path, bytes.NewReader(r.body.data))
 	if err != nil {
 		return err
 	}
@@ -121,7 +96,7 @@ func (c *client) send(ctx context.Context, r request, timeout time.Duration, res
 	}
 	response, err := c.http.Do(out)
 	if err != nil {
-		return &apiError{message: withoutURL(err).Error()}
+		return &apiError{Failure: remote.Unanswered(err)}
 	}
 	defer response.Body.Close()
 
@@ -143,15 +118,18 @@ func (c *client) send(ctx context.Context, r request, timeout time.Duration, res
 	}
 	switch ok := response.StatusCode < http.StatusMultipleChoices; {
 	case ok && err != nil:
-		return &apiError{message: "its reply cannot be read"}
+		return &apiError{Failure: remote.Unanswered(endpoint.ErrUnreadable)}
 	case ok && reply.Success:
 		return nil
 	}
-	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
-	failure := &apiError{status: response.StatusCode, message: http.StatusText(response.StatusCode), retryAfter: time.Duration(seconds) * time.Second}
+	failure := &apiError{Failure: remote.Answered(response.StatusCode, "")}
+	failure.Wait = endpoint.RetryAfter(response.Header.Get("Retry-After"))
+	if failure.Status == http.StatusUnauthorized || failure.Status == http.StatusForbidden {
+		failure.Remedy = "check the account, and that " + tokenVariable + " has the permission for this"
+	}
 	if len(reply.Errors) > 0 {
 		failure.code = reply.Errors[0].Code
-		failure.message = fmt.Sprintf("code %d, %s", failure.code, problem.Clip(reply.Errors[0].Message, 500))
+		failure.Message = fmt.Sprintf("code %d, %s", failure.code, problem.Clip(reply.Errors[0].Message, 500))
 	}
 	return failure
 }
@@ -167,7 +145,7 @@ func (c *client) read(ctx context.Context, r request, result any) error {
 			return nil
 		}
 		failure, ok := errors.AsType[*apiError](err)
-		if !ok || !failure.passing() || try == tries-1 || !pause(ctx, try, failure.retryAfter) {
+		if !ok || !failure.Passing() || !backoff.Again(ctx, try, failure.Wait) {
 			return fmt.Errorf("cannot %s: %w", r.action, cmp.Or(ctx.Err(), err))
 		}
 	}
@@ -190,9 +168,9 @@ func (c *client) write(ctx context.Context, r request, result any, took evidence
 		failure, ok := errors.AsType[*apiError](err)
 		err = fmt.Errorf("cannot %s: %w", r.action, cmp.Or(ctx.Err(), err))
 		switch {
-		case !ok || !failure.passing():
+		case !ok || !failure.Passing():
 			return err
-		case failure.status != http.StatusTooManyRequests:
+		case !failure.Throttled():
 			switch done, blind := settle(ctx, took); {
 			case done:
 				return nil
@@ -200,7 +178,7 @@ func (c *client) write(ctx context.Context, r request, result any, took evidence
 				return err
 			}
 			return fmt.Errorf("%w: %w", release.ErrUnknown, err)
-		case try == tries-1 || !pause(ctx, try, failure.retryAfter):
+		case !backoff.Again(ctx, try, failure.Wait):
 			return err
 		}
 		if done, err := took(ctx); done || err != nil {
@@ -212,32 +190,14 @@ func (c *client) write(ctx context.Context, r request, result any, took evidence
 // settle looks a few times, since a write that lost its reply may still be under way.
 func settle(ctx context.Context, took evidence) (bool, error) {
 	for try := 0; ctx.Err() == nil; try++ {
-		if done, err := took(ctx); done || ctx.Err() == nil && (err != nil || try == tries-1) {
+		if done, err := took(ctx); done || ctx.Err() == nil && (err != nil || try == backoff.Tries-1) {
 			return done, err
 		}
-		pause(ctx, try, 0)
+		backoff.Again(ctx, try, 0)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLook)
 	defer cancel()
 	return took(ctx)
-}
-
-// pause reports whether it waited to the end.
-func pause(ctx context.Context, try int, atLeast time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(min(max(firstPause<<try, atLeast), longestPause)):
-		return true
-	}
-}
-
-// withoutURL drops the address from a transport's error, since its query may hold a signature.
-func withoutURL(err error) error {
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		return wrapped.Err
-	}
-	return err
 }
 
 func withoutQuery(address string) string {

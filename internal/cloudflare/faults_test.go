@@ -117,7 +117,7 @@ func TestFailedWriteIsNotSentAgain(t *testing.T) {
 func TestOutageIsNotTakenForAbsence(t *testing.T) {
 	for _, u := range []release.Unit{edge(), site} {
 		r := newRig(t)
-		r.fake.Fail(fakeflare.Read, http.StatusServiceUnavailable, tries)
+		r.fake.Fail(fakeflare.Read, http.StatusServiceUnavailable, backoff.Tries)
 		r.refuses(u, "Cloudflare answered 503")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"pinion/internal/change"
+	"pinion/internal/endpoint"
 	"pinion/internal/release"
 )
 
@@ -191,7 +192,7 @@ func (p *pages) await(ctx context.Context, d deployment) (err error) {
 		if d.failed() {
 			return fmt.Errorf("deployment %.8s ended in %s at its %s stage, and the site is as before: read its log in Cloudflare's dashboard", d.ID, d.Stage.Status, d.Stage.Name)
 		}
-		pause(ctx, min(try, 4), 0)
+		_ = endpoint.Sleep(ctx, backoff.Delay(min(try, 4), 0)) // The read reports a cancellation.
 		err = p.get(ctx, "read the deployment", p.path()+"/deployments/"+d.ID, &d)
 	}
 	var live bool

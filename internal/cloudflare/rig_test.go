@@ -30,9 +30,9 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
-	usual := firstPause
-	firstPause = time.Millisecond
-	t.Cleanup(func() { firstPause = usual })
+	usual := backoff.First
+	backoff.First = time.Millisecond
+	t.Cleanup(func() { backoff.First = usual })
 	r := &rig{T: t, fake: fakeflare.Start(t), files: fstest.MapFS{}, revision: "1111111111111111111111111111111111111111"}
 	r.put("w.js", "one")
 	r.put("public/index.html", "home")

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"pinion/internal/change"
+	"pinion/internal/endpoint"
 	"pinion/internal/problem"
 	"pinion/internal/release"
 )
@@ -105,12 +106,13 @@ func (s service) verify(ctx context.Context, d differences, health string) error
 	if health == "" {
 		return nil
 	}
+	patient := endpoint.Backoff{Tries: healthTries, First: backoff.First}
 	for try := 0; ; try++ {
 		err := s.probe(ctx, health)
 		if err == nil {
 			return nil
 		}
-		if try == healthTries-1 || !pause(ctx, try, 0) {
+		if !patient.Again(ctx, try, 0) {
 			return fmt.Errorf("the health check of %s failed (%w), and the release still stands: mend it, or revert the commit", withoutQuery(health), err)
 		}
 	}
@@ -130,13 +132,13 @@ func (s service) probe(ctx context.Context, address string) error {
 func (s service) visit(ctx context.Context, address string) (*http.Response, error) {
 	out, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
-		return nil, withoutURL(err)
+		return nil, endpoint.WithoutURL(err)
 	}
 	// Without this, Go unpacks an archive that is served with Content-Encoding: gzip, and its checksum is lost.
 	out.Header.Set("Accept-Encoding", "identity")
 	response, err := (&http.Client{Transport: s.http.Transport}).Do(out)
 	if err != nil {
-		return nil, withoutURL(err)
+		return nil, endpoint.WithoutURL(err)
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		response.Body.Close()

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
+	"pinion/internal/endpoint"
 	"pinion/internal/release"
 )
 
@@ -44,18 +45,18 @@ type api struct {
 }
 
 // dial makes the connection itself, because Google's client looks for default credentials unless it is given one.
-func dial(endpoint string, spec release.CloudRunSpec, google *identity) (*api, error) {
-	endpoint = cmp.Or(endpoint, googleEndpoint)
-	host, port, err := net.SplitHostPort(endpoint)
-	if err != nil || host == "" || port == "" || strings.Contains(endpoint, "/") {
+func dial(address string, spec release.CloudRunSpec, google *identity) (*api, error) {
+	address = cmp.Or(address, googleEndpoint)
+	host, port, err := net.SplitHostPort(address)
+	if err != nil || host == "" || port == "" || strings.Contains(address, "/") {
 		return nil, fmt.Errorf("the worker's %s is not a host and port: write it as in %s", endpointSetting, googleEndpoint)
 	}
 	transport := credentials.NewTLS(nil)
-	if loopback(host) {
+	if endpoint.Loopback(host) {
 		transport = insecure.NewCredentials()
 	}
 	a := &api{spec: spec, google: google}
-	if a.conn, err = grpc.NewClient(endpoint, grpc.WithTransportCredentials(transport), grpc.WithDisableServiceConfig()); err != nil {
+	if a.conn, err = grpc.NewClient(address, grpc.WithTransportCredentials(transport), grpc.WithDisableServiceConfig()); err != nil {
 		return nil, err
 	}
 	if a.services, err = run.NewServicesClient(context.Background(), option.WithGRPCConn(a.conn)); err == nil {
@@ -68,8 +69,6 @@ func dial(endpoint string, spec release.CloudRunSpec, google *identity) (*api, e
 	a.services.CallOptions.GetService = nil // Its own retries would run inside ours.
 	return a, nil
 }
-
-func loopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
 func (a *api) signed(ctx context.Context) (context.Context, error) {
 	token, err := a.google.accessToken(ctx)
@@ -123,7 +122,7 @@ func (a *api) await(ctx context.Context, done func(*runpb.Service) bool) (*runpb
 		if time.Now().After(deadline) {
 			return nil, fmt.Errorf("it is still changing after %s: look at it in Google's console", settleTimeout)
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := endpoint.Sleep(ctx, pause); err != nil {
 			return nil, err
 		}
 	}
@@ -172,7 +171,7 @@ func (a *api) write(ctx context.Context, live *runpb.Service, next func(*runpb.S
 		}
 		return err
 	}
-	for try := 1; ; try++ {
+	for try := 0; ; try++ {
 		send, err := next(live)
 		switch {
 		case err != nil:
@@ -181,7 +180,7 @@ func (a *api) write(ctx context.Context, live *runpb.Service, next func(*runpb.S
 			return nil
 		case ctx.Err() != nil:
 			return giveUp(ctx.Err())
-		case try > tries, last != nil && !passing(last) && !overtaken(last):
+		case try == backoff.Tries, last != nil && !passing(last) && !overtaken(last):
 			return giveUp(explain(last, "roles/run.developer, and roles/iam.serviceAccountUser on the service's account"))
 		}
 		signed, err := a.signed(ctx)
@@ -193,7 +192,7 @@ func (a *api) write(ctx context.Context, live *runpb.Service, next func(*runpb.S
 		}
 		inDoubt = inDoubt || unanswered(last)
 		if passing(last) {
-			_ = sleep(ctx, delay(last, try)) // A cancellation is noticed after the look.
+			_ = endpoint.Sleep(ctx, delay(last, try)) // A cancellation is noticed after the look.
 		}
 		if live, err = a.look(ctx); err != nil {
 			return giveUp(err)

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"pinion/internal/endpoint"
 	"pinion/internal/release"
 	"pinion/internal/testbed/fakerun"
 )
@@ -131,7 +132,7 @@ func TestImageIsCheckedBeforeAnyWrite(t *testing.T) {
 	b.fails(b.previewError(), "does not match")
 
 	b.spec.Image = good
-	b.cloud.ThrottleRegistry(tries)
+	b.cloud.ThrottleRegistry(backoff.Tries)
 	b.fails(b.previewError(), "429")
 	b.cloud.RegistryLogin("robot", "hunter2")
 	b.fails(b.previewError(), "REGISTRY_USERNAME")
@@ -177,10 +178,10 @@ func TestEndpointIsAHostAndPort(t *testing.T) {
 func TestDelay(t *testing.T) {
 	for err, want := range map[error]time.Duration{
 		busy{retryAfter: "7"}:               7 * time.Second,
-		busy{retryAfter: "7000"}:            longestDelay,
-		status.Error(codes.Unavailable, ""): 4 * firstDelay,
+		busy{retryAfter: "7000"}:            endpoint.LongestPause,
+		status.Error(codes.Unavailable, ""): 4 * backoff.First,
 	} {
-		if got := delay(err, 3); got != want {
+		if got := delay(err, 2); got != want {
 			t.Errorf("%#v waits %s, want %s", err, got, want)
 		}
 	}

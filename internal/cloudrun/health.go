@@ -1,19 +1,17 @@
 package cloudrun
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+
+	"pinion/internal/endpoint"
 )
 
 // prober follows no redirect: a sign-in page answers 200 too.
-var prober = &http.Client{
-	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
+var prober = endpoint.Client(&http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}, 0)
 
 // reserved reports whether Google's front end may answer this path itself, with 404.
 func reserved(path string) bool {
@@ -35,7 +33,7 @@ func (s *service) probe(ctx context.Context, base, audience string) error {
 		if err == nil || left == 0 {
 			return err
 		}
-		if err := sleep(ctx, health.Interval); err != nil {
+		if err := endpoint.Sleep(ctx, health.Interval); err != nil {
 			return err
 		}
 	}
@@ -54,7 +52,7 @@ func (s *service) ask(ctx context.Context, url, audience string) error {
 	}
 	switch {
 	case err != nil:
-		return fmt.Errorf("GET %s got no answer (%w): check that the worker can reach it", url, cmp.Or(errors.Unwrap(err), err))
+		return fmt.Errorf("GET %s got no answer (%w): check that the worker can reach it", url, endpoint.WithoutURL(err))
 	case code/100 == 2:
 		return nil
 	case code == http.StatusUnauthorized, code == http.StatusForbidden:

@@ -14,6 +14,8 @@ import (
 	"pinion/internal/testbed/fakerun"
 )
 
+func init() { backoff.First = time.Millisecond }
+
 // bench opens a fresh Service for each call, as another worker would.
 type bench struct {
 	*testing.T

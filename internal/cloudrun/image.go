@@ -13,6 +13,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"pinion/internal/endpoint"
 )
 
 // checkImage asks the registry for the manifest, which the client hashes. It also learns the digests of the image:
@@ -82,7 +84,7 @@ type busyAsError struct{}
 
 func (busyAsError) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := remote.DefaultTransport.RoundTrip(request)
-	if err != nil || !isBusy(response.StatusCode) {
+	if err != nil || !endpoint.Status(response.StatusCode).Passing() {
 		return response, err
 	}
 	response.Body.Close()

@@ -3,32 +3,28 @@ package cloudrun
 import (
 	"context"
 	"errors"
-	"net/http"
-	"strconv"
 	"time"
 
 	"cloud.google.com/go/auth"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"pinion/internal/endpoint"
 )
 
-const (
-	requestTimeout = 30 * time.Second
-	tries          = 5
-	firstDelay     = 200 * time.Millisecond
-	// Google's quotas are counted by the minute.
-	longestDelay = time.Minute
-)
+const requestTimeout = 30 * time.Second
+
+var backoff = endpoint.Backoff{Tries: 5, First: 200 * time.Millisecond}
 
 // retry sends a request that only reads, until it is answered or has had its tries.
 func retry(ctx context.Context, read func(context.Context) error) error {
-	for try := 1; ; try++ {
+	for try := 0; ; try++ {
 		err := timed(ctx, read)
-		if !passing(err) || try == tries {
+		if !passing(err) || try == backoff.Tries-1 {
 			return err
 		}
-		if err := sleep(ctx, delay(err, try)); err != nil {
+		if err := endpoint.Sleep(ctx, delay(err, try)); err != nil {
 			return err
 		}
 	}
@@ -44,10 +40,6 @@ func timed(ctx context.Context, send func(context.Context) error) error {
 type busy struct{ status, retryAfter string }
 
 func (b busy) Error() string { return "it answered " + b.status }
-
-func isBusy(code int) bool {
-	return code == http.StatusTooManyRequests || code >= http.StatusInternalServerError
-}
 
 // passing reports whether the same request may fare better later.
 func passing(err error) bool {
@@ -69,28 +61,16 @@ func unanswered(err error) bool {
 	return false
 }
 
-// delay is what the server asked for, or else doubles with each try.
+// delay is the pause after a try that ended in this error.
 func delay(err error, try int) time.Duration {
+	var asked time.Duration
 	for _, detail := range status.Convert(err).Details() {
 		if info, ok := detail.(*errdetails.RetryInfo); ok {
-			return min(info.RetryDelay.AsDuration(), longestDelay)
+			asked = info.RetryDelay.AsDuration()
 		}
 	}
 	if answer, ok := errors.AsType[busy](err); ok {
-		if seconds, err := strconv.Atoi(answer.retryAfter); err == nil {
-			return min(time.Duration(seconds)*time.Second, longestDelay)
-		}
-		if date, err := http.ParseTime(answer.retryAfter); err == nil {
-			return min(time.Until(date), longestDelay)
-		}
+		asked = endpoint.RetryAfter(answer.retryAfter)
 	}
-	return firstDelay << (try - 1)
-}
-
-func sleep(ctx context.Context, length time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
-	}
-	return ctx.Err()
+	return backoff.Delay(try, asked)
 }

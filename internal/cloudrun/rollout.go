@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"pinion/internal/change"
+	"pinion/internal/endpoint"
 	"pinion/internal/release"
 )
 
@@ -110,7 +111,7 @@ func (r *rollout) check(ctx context.Context) error {
 		url = tagURL(r.live)
 	}
 	if 0 < percent && percent < 100 {
-		if err := sleep(ctx, r.spec.Traffic.Pause); err != nil {
+		if err := endpoint.Sleep(ctx, r.spec.Traffic.Pause); err != nil {
 			return err
 		}
 	}

@@ -227,8 +227,8 @@ func TestLostRepliesRepeatNothing(t *testing.T) {
 
 func TestPassingFaultsAreOutlasted(t *testing.T) {
 	b, _ := upgrading(t)
-	b.cloud.Throttle(tries - 1)
-	b.cloud.ThrottleRegistry(tries - 1)
+	b.cloud.Throttle(backoff.Tries - 1)
+	b.cloud.ThrottleRegistry(backoff.Tries - 1)
 	b.cloud.StaleEtag(2)
 	b.cloud.Refuse("UpdateService", codes.ResourceExhausted, 1)
 	b.cloud.Refuse("UpdateService", codes.Unavailable, 1)
@@ -239,7 +239,7 @@ func TestLastingFaults(t *testing.T) {
 	for code, unknown := range map[codes.Code]bool{codes.Aborted: false, codes.ResourceExhausted: false, codes.DeadlineExceeded: true} {
 		t.Run(code.String(), func(t *testing.T) {
 			b, _ := upgrading(t)
-			b.cloud.Refuse("UpdateService", code, tries)
+			b.cloud.Refuse("UpdateService", code, backoff.Tries)
 			written, err := b.write()
 			if b.fails(err, code.String(), "run again"); errors.Is(err, release.ErrUnknown) != unknown {
 				t.Fatalf("got %v, want unknown to be %t", err, unknown)
@@ -253,7 +253,7 @@ func TestLastingFaults(t *testing.T) {
 func TestLostReplyThatCannotBeLookedUpIsUnknown(t *testing.T) {
 	b, _ := upgrading(t)
 	_, err := b.during(fakerun.CreateRevision, func(cancel func()) {
-		b.cloud.Refuse("GetService", codes.Unavailable, tries)
+		b.cloud.Refuse("GetService", codes.Unavailable, backoff.Tries)
 		cancel()
 	})
 	if !errors.Is(err, release.ErrUnknown) {

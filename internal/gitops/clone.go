@@ -46,7 +46,7 @@ func (h *hub) clone(ctx context.Context, repo repository, branch string) (*clone
 			return c, nil
 		}
 		// go-git names the failures that would only recur, and calls the others unexpected.
-		if _, passing := errors.AsType[*plumbing.UnexpectedError](err); !passing || !pause(ctx, try) {
+		if _, passing := errors.AsType[*plumbing.UnexpectedError](err); !passing || !backoff.Again(ctx, try, 0) {
 			return nil, c.failure("fetch the branch "+branch, err)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/google/go-github/v93/github"
 
 	"pinion/internal/delegation"
+	"pinion/internal/endpoint"
 	"pinion/internal/problem"
 	"pinion/internal/release"
 )
@@ -26,11 +26,12 @@ const (
 	defaultWeb    = "https://github.com"
 
 	requestTimeout = 30 * time.Second
-	tries          = 4
 )
 
-// firstPause doubles with each try.
-var firstPause = 250 * time.Millisecond
+var (
+	remote  = endpoint.Service{Name: "GitHub", Setting: apiSetting, Token: tokenVariable}
+	backoff = endpoint.Usual()
+)
 
 // hub is the GitHub that the worker's settings name. No link leads a request anywhere else.
 type hub struct {
@@ -48,7 +49,7 @@ func repositoryOf(fullName string) repository {
 func (r repository) String() string { return r.owner + "/" + r.name }
 
 func newHub(site release.Site) (*hub, error) {
-	web, err := address(site, webSetting, defaultWeb)
+	web, err := endpoint.ShownAddress(site.Setting, webSetting, defaultWeb)
 	if err != nil {
 		return nil, err
 	}
@@ -57,38 +58,19 @@ func newHub(site release.Site) (*hub, error) {
 	if web == defaultWeb {
 		api = defaultAPI
 	}
-	if api, err = address(site, apiSetting, api); err != nil {
+	if api, err = endpoint.ShownAddress(site.Setting, apiSetting, api); err != nil {
 		return nil, err
 	}
 	if site.Setting(webSetting) == "" && api != defaultAPI {
 		return nil, fmt.Errorf("the worker has %s without %s: set that too, as in https://github.example.com", apiSetting, webSetting)
 	}
 	h := &hub{web: web, token: strings.TrimSpace(site.Env[tokenVariable])}
-	options := []github.ClientOptionsFunc{github.WithURLs(&api, nil), github.WithHTTPClient(&http.Client{
-		Timeout: requestTimeout,
-		// To follow a redirect would be to send a write again, and the token with it.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	})}
+	options := []github.ClientOptionsFunc{github.WithURLs(&api, nil), github.WithHTTPClient(endpoint.Client(http.DefaultTransport, requestTimeout))}
 	if h.token != "" {
 		options = append(options, github.WithAuthToken(h.token))
 	}
 	h.api, err = github.NewClient(options...)
 	return h, err
-}
-
-func address(site release.Site, setting, otherwise string) (string, error) {
-	text := strings.TrimSuffix(cmp.Or(site.Setting(setting), otherwise), "/")
-	if u, err := url.Parse(text); err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
-		return "", fmt.Errorf("the worker's %s is not a plain HTTP address: unset it, or write it as in %s", setting, otherwise)
-	}
-	return text, nil
-}
-
-func (h *hub) credential() error {
-	if h.token == "" {
-		return fmt.Errorf("%s is not set: add it to the Target's secrets, or name it with --pass-env", tokenVariable)
-	}
-	return nil
 }
 
 func (h *hub) pullLink(repo repository, pull *github.PullRequest) string {
@@ -128,7 +110,7 @@ func (h *hub) defaultBranch(ctx context.Context, repo repository) (string, error
 // read makes a request that changes nothing. The action completes "cannot …".
 func read[T any](ctx context.Context, h *hub, action string, call func() (T, *github.Response, error)) (T, *github.Response, error) {
 	var none T
-	if err := h.credential(); err != nil {
+	if err := remote.Require(h.token); err != nil {
 		return none, nil, err
 	}
 	for try := 0; ; try++ {
@@ -136,7 +118,7 @@ func read[T any](ctx context.Context, h *hub, action string, call func() (T, *gi
 		if err == nil {
 			return value, response, nil
 		}
-		if failure := explain(err); !failure.passing() || !pause(ctx, try) {
+		if failure := explain(err); !failure.Passing() || !backoff.Again(ctx, try, 0) {
 			return none, nil, fmt.Errorf("cannot %s: %w", action, cmp.Or[error](ctx.Err(), failure))
 		}
 	}
@@ -158,62 +140,22 @@ func all[T any](ctx context.Context, h *hub, action string, list func(github.Lis
 	}
 }
 
-// pause reports whether there is a try left, and it has waited for it.
-func pause(ctx context.Context, try int) bool {
-	if try >= tries-1 {
-		return false
-	}
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(firstPause << try):
-		return true
-	}
-}
-
-// apiError is an answer other than success. Status 0 is no answer.
-type apiError struct {
-	status  int
-	message string
-}
-
-func explain(err error) *apiError {
+func explain(err error) *endpoint.Failure {
 	if answer, ok := errors.AsType[*github.ErrorResponse](err); ok {
 		message := cmp.Or(answer.Message, http.StatusText(answer.Response.StatusCode))
 		for _, detail := range answer.Errors {
 			message += ", " + cmp.Or(detail.Message, detail.Field+" is "+detail.Code)
 		}
-		return &apiError{answer.Response.StatusCode, problem.Clip(message, 500)}
+		return remote.Answered(answer.Response.StatusCode, problem.Clip(message, 500))
 	}
 	if moved, ok := errors.AsType[*github.RedirectionError](err); ok {
-		return &apiError{moved.StatusCode, "it has moved"}
+		failure := remote.Answered(moved.StatusCode, "it has moved")
+		failure.Remedy = "use the repository's present name"
+		return failure
 	}
 	_, primary := errors.AsType[*github.RateLimitError](err)
 	if _, secondary := errors.AsType[*github.AbuseRateLimitError](err); primary || secondary {
-		return &apiError{http.StatusTooManyRequests, "the token's rate limit is spent"}
+		return remote.Answered(http.StatusTooManyRequests, "the token's rate limit is spent")
 	}
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
-	}
-	return &apiError{message: err.Error()}
+	return remote.Unanswered(err)
 }
-
-func (e *apiError) Error() string {
-	remedy := "correct what it names"
-	switch {
-	case e.status == 0:
-		return fmt.Sprintf("no answer came from GitHub (%s): check the worker's network and %s", e.message, apiSetting)
-	case e.passing():
-		remedy = "run again later"
-	case e.status < http.StatusBadRequest:
-		remedy = "use the repository's present name"
-	case e.status == http.StatusUnauthorized, e.status == http.StatusForbidden, e.status == http.StatusNotFound:
-		remedy = "check the name, and that " + tokenVariable + " has the permission for this"
-	}
-	return fmt.Sprintf("GitHub answered %d (%s): %s", e.status, e.message, remedy)
-}
-
-// refused means that the request has had no effect.
-func (e *apiError) refused() bool { return e.status != 0 && e.status < http.StatusInternalServerError }
-
-func (e *apiError) passing() bool { return !e.refused() || e.status == http.StatusTooManyRequests }

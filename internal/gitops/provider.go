@@ -54,7 +54,7 @@ func (p *provider) Check(ctx context.Context) error {
 		return err
 	}
 	if delegation.Unfilled(p.spec.Repo + p.spec.Base) {
-		return p.hub.credential()
+		return remote.Require(p.hub.token)
 	}
 	base, err := p.base(ctx)
 	if err != nil {
@@ -164,15 +164,15 @@ func (p *provider) propose(ctx context.Context, proposal github.CreatePullReques
 	}
 	failure := explain(err)
 	err = fmt.Errorf("cannot open a pull request in %s: %w", p.repo, failure)
-	exists := failure.status == http.StatusUnprocessableEntity && strings.Contains(failure.message, "already exists")
-	if !exists && failure.refused() {
+	exists := failure.Status == http.StatusUnprocessableEntity && strings.Contains(failure.Message, "already exists")
+	if !exists && failure.Refused() {
 		return "", err
 	}
-	for try := range tries {
+	for try := range backoff.Tries {
 		if link, _ := p.Find(ctx); link != "" {
 			return link, nil
 		}
-		if !pause(ctx, try) {
+		if !backoff.Again(ctx, try, 0) {
 			break
 		}
 	}

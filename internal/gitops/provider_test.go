@@ -20,7 +20,7 @@ import (
 	"pinion/internal/testbed/fakehub"
 )
 
-func init() { firstPause = time.Millisecond }
+func init() { backoff.First = time.Millisecond }
 
 // rig opens a fresh provider for each call, as different workers would.
 type rig struct {
@@ -238,12 +238,12 @@ func TestExactlyOnce(t *testing.T) {
 
 func TestFailedReads(t *testing.T) {
 	r := newRig(t)
-	r.hub.Fail(fakehub.Read, http.StatusBadGateway, tries)
+	r.hub.Fail(fakehub.Read, http.StatusBadGateway, backoff.Tries)
 	_, err := r.open().Start(t.Context())
 	r.fails(err, "502")
 	r.wrote()
 	r.follow()
-	r.hub.Fail(fakehub.Read, http.StatusTooManyRequests, tries-1)
+	r.hub.Fail(fakehub.Read, http.StatusTooManyRequests, backoff.Tries-1)
 	r.stands(r.reference, inventory.WaitingExternal, "")
 	r.stands(r.hub.URL(9), inventory.Unknown, "404")
 }
@@ -283,6 +283,17 @@ func TestRefusals(t *testing.T) {
 			r.fails(err, want)
 			r.wrote()
 		})
+	}
+}
+
+func TestTokenIsNeverSentInTheClear(t *testing.T) {
+	for _, plain := range []string{webSetting, apiSetting} {
+		settings := map[string]string{webSetting: "https://hub.invalid", apiSetting: "https://hub.invalid/api/v3"}
+		settings[plain] = "http://hub.invalid"
+		_, err := newHub(release.Site{Setting: func(name string) string { return settings[name] }})
+		if err == nil || !strings.Contains(err.Error(), plain+" would not protect the token") {
+			t.Errorf("%s: got %v", plain, err)
+		}
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"pinion/internal/endpoint"
 	"pinion/internal/release"
 	"pinion/internal/target"
 )
@@ -55,7 +56,7 @@ func configure(ctx context.Context, site release.Site, database target.Credentia
 	u.Path = "/" + cmp.Or(strings.TrimPrefix(u.Path, "/"), "postgres")
 	if !query.Has("sslmode") {
 		mode := "sslmode=require"
-		if loopback(u.Hostname()) {
+		if endpoint.Loopback(u.Hostname()) {
 			mode = "sslmode=prefer"
 		}
 		u.RawQuery = strings.TrimPrefix(u.RawQuery+"&"+mode, "&")
@@ -73,8 +74,6 @@ func configure(ctx context.Context, site release.Site, database target.Credentia
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
 	return config, nil
 }
-
-func loopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
 // session is one connection. Its advisory lock lasts until it ends, so whoever takes that lock next sees all it did.
 type session struct{ conn *pgx.Conn }

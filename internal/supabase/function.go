@@ -8,6 +8,7 @@ import (
 	"net/url"
 
 	"pinion/internal/change"
+	"pinion/internal/endpoint"
 	"pinion/internal/release"
 )
 
@@ -102,7 +103,7 @@ func (function) Close() {}
 // write sends a request, and unless it succeeds asks the service whether it took effect. Only one that the rate limit
 // turned away is sent again.
 func (f function) write(ctx context.Context, r request, done func(*deployment) bool) error {
-	for try := 1; ; try++ {
+	for try := 0; ; try++ {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -110,16 +111,16 @@ func (f function) write(ctx context.Context, r request, done func(*deployment) b
 		switch {
 		case cause == nil:
 			return nil
-		case !rejected(cause):
+		case !cause.Refused():
 			return f.settle(ctx, cause, done)
-		case status(cause) == http.StatusTooManyRequests && !pause(ctx, try, cause):
+		case cause.Throttled() && !again(ctx, try, cause):
 			return cause
 		}
 		live, err := f.api.find(ctx, f.spec.Name)
 		if err == nil && done(live) {
 			return nil
 		}
-		if err != nil || status(cause) != http.StatusTooManyRequests {
+		if err != nil || !cause.Throttled() {
 			return cause
 		}
 	}
@@ -127,17 +128,17 @@ func (f function) write(ctx context.Context, r request, done func(*deployment) b
 
 // settle looks for the effect of a request that got no clear answer. Its absence proves nothing while the service may
 // still be at work, which only a 500 from the service itself rules out.
-func (f function) settle(ctx context.Context, cause error, done func(*deployment) bool) error {
+func (f function) settle(ctx context.Context, cause *endpoint.Failure, done func(*deployment) bool) error {
 	asking, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
-	for try := 1; ; try++ {
+	for try := 0; ; try++ {
 		live, err := f.api.find(asking, f.spec.Name)
 		switch {
 		case err == nil && done(live):
 			return nil
-		case err == nil && status(cause) == http.StatusInternalServerError:
+		case err == nil && cause.Status == http.StatusInternalServerError:
 			return cause
-		case err != nil || !pause(ctx, try, nil):
+		case err != nil || !backoff.Again(ctx, try, 0):
 			return fmt.Errorf("the request may yet take effect, and %w: %w", release.ErrUnknown, cause)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"pinion/internal/endpoint"
 	"pinion/internal/problem"
 	"pinion/internal/release"
 )
@@ -24,36 +24,20 @@ const (
 	defaultAddress = "https://app.terraform.io"
 
 	requestTimeout = 30 * time.Second
-	// longestPause covers the window of the limit on listing runs.
-	longestPause = time.Minute
-	tries        = 4
-	maxReply     = 32 << 20
+	maxReply       = 32 << 20
 )
 
-// firstPause doubles with each try.
-var firstPause = 250 * time.Millisecond
-
-var httpClient = &http.Client{
-	Timeout: requestTimeout,
-	// To follow a redirect would be to send a write again, and the token with it.
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
+var (
+	remote     = endpoint.Service{Name: "Terraform Enterprise", Setting: addressSetting, Token: tokenVariable}
+	backoff    = endpoint.Usual()
+	httpClient = endpoint.Client(http.DefaultTransport, requestTimeout)
+)
 
 type client struct{ address, token string }
 
 func newClient(site release.Site) (client, error) {
-	address := strings.TrimSuffix(cmp.Or(site.Setting(addressSetting), defaultAddress), "/")
-	if u, err := url.Parse(address); err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
-		return client{}, fmt.Errorf("the worker's %s is not a plain HTTP address: unset it, or write it as in %s", addressSetting, defaultAddress)
-	}
-	return client{address, strings.TrimSpace(site.Env[tokenVariable])}, nil
-}
-
-func (c client) credential() error {
-	if c.token == "" {
-		return fmt.Errorf("%s is not set: add it to the Target's secrets, or name it with --pass-env", tokenVariable)
-	}
-	return nil
+	address, err := endpoint.ShownAddress(site.Setting, addressSetting, defaultAddress)
+	return client{address, strings.TrimSpace(site.Env[tokenVariable])}, err
 }
 
 // resource is JSON:API's envelope round one object's attributes.
@@ -89,69 +73,41 @@ type document[D any] struct {
 	}
 }
 
-// apiError is an answer other than success. Status 0 is no answer.
-type apiError struct {
-	status  int
-	message string
-	wait    time.Duration
-}
-
-func (e *apiError) Error() string {
-	remedy := "correct what it names"
-	switch {
-	case e.status == 0:
-		return fmt.Sprintf("no answer came from Terraform Enterprise (%s): check the worker's network and %s", e.message, addressSetting)
-	case e.passing():
-		remedy = "run again later"
-	case e.status < http.StatusBadRequest:
-		remedy = "check the worker's " + addressSetting
-	case e.status == http.StatusUnauthorized, e.status == http.StatusForbidden, e.status == http.StatusNotFound:
-		remedy = "check the name, and that " + tokenVariable + " has the permission for this"
-	}
-	return fmt.Sprintf("Terraform Enterprise answered %d (%s): %s", e.status, e.message, remedy)
-}
-
-// refused means that the request has had no effect.
-func (e *apiError) refused() bool { return e.status != 0 && e.status < http.StatusInternalServerError }
-
-func (e *apiError) passing() bool { return !e.refused() || e.status == http.StatusTooManyRequests }
-
-func send[D any](ctx context.Context, c client, method, path string, body io.Reader) (reply document[D], failure *apiError) {
+func send[D any](ctx context.Context, c client, method, path string, body io.Reader) (reply document[D], failure *endpoint.Failure) {
 	request, err := http.NewRequestWithContext(ctx, method, c.address+"/api/v2"+path, body)
 	if err != nil {
-		return reply, &apiError{message: err.Error()}
+		return reply, remote.Unanswered(err)
 	}
 	request.Header.Set("Authorization", "Bearer "+c.token)
 	request.Header.Set("Content-Type", "application/vnd.api+json")
 	response, err := httpClient.Do(request)
 	if err != nil {
-		return reply, &apiError{message: cmp.Or(errors.Unwrap(err), err).Error()}
+		return reply, remote.Unanswered(err)
 	}
 	defer response.Body.Close()
 	decoder := json.NewDecoder(io.LimitReader(response.Body, maxReply))
 	if response.StatusCode < http.StatusMultipleChoices {
 		if decoder.Decode(&reply) != nil || reply.Data == nil {
-			return reply, &apiError{message: "its reply cannot be read"}
+			return reply, remote.Unanswered(endpoint.ErrUnreadable)
 		}
 		return reply, nil
 	}
-	failure = &apiError{status: response.StatusCode, message: http.StatusText(response.StatusCode)}
+	failure = remote.Answered(response.StatusCode, "")
 	var refusal struct {
 		Errors []struct{ Title, Detail string }
 	}
 	if decoder.Decode(&refusal) == nil && len(refusal.Errors) > 0 {
-		failure.message = problem.Clip(cmp.Or(refusal.Errors[0].Detail, refusal.Errors[0].Title), 500)
+		failure.Message = problem.Clip(cmp.Or(refusal.Errors[0].Detail, refusal.Errors[0].Title), 500)
 	}
-	if failure.status == http.StatusTooManyRequests {
-		seconds, _ := strconv.ParseFloat(response.Header.Get("X-RateLimit-Reset"), 64)
-		failure.wait = time.Duration(seconds * float64(time.Second))
+	if failure.Throttled() {
+		failure.Wait = endpoint.RetryAfter(response.Header.Get("X-RateLimit-Reset"))
 	}
 	return reply, failure
 }
 
 // get reads one document. The action completes "cannot …".
 func get[D any](ctx context.Context, c client, action, path string) (document[D], error) {
-	if err := c.credential(); err != nil {
+	if err := remote.Require(c.token); err != nil {
 		return document[D]{}, err
 	}
 	for try := 0; ; try++ {
@@ -159,7 +115,7 @@ func get[D any](ctx context.Context, c client, action, path string) (document[D]
 		if failure == nil {
 			return reply, nil
 		}
-		if !failure.passing() || !pause(ctx, try, failure.wait) {
+		if !failure.Passing() || !backoff.Again(ctx, try, failure.Wait) {
 			return reply, fmt.Errorf("cannot %s: %w", action, cmp.Or[error](ctx.Err(), failure))
 		}
 	}
@@ -185,28 +141,15 @@ func each[A any](ctx context.Context, c client, action, path string, visit func(
 }
 
 // write sends a request again only if it was turned away for its rate. It gives the object's ID.
-func write[A any](ctx context.Context, c client, method, path string, object resource[A]) (string, *apiError) {
+func write[A any](ctx context.Context, c client, method, path string, object resource[A]) (string, *endpoint.Failure) {
 	body, _ := json.Marshal(map[string]resource[A]{"data": object}) // Attributes are plain data.
 	for try := 0; ; try++ {
 		reply, failure := send[struct{ ID string }](ctx, c, method, path, bytes.NewReader(body))
 		if failure == nil {
 			return reply.Data.ID, nil
 		}
-		if failure.status != http.StatusTooManyRequests || !pause(ctx, try, failure.wait) {
+		if !failure.Throttled() || !backoff.Again(ctx, try, failure.Wait) {
 			return "", failure
 		}
-	}
-}
-
-// pause reports whether there is a try left, and it has waited for it.
-func pause(ctx context.Context, try int, atLeast time.Duration) bool {
-	if try >= tries-1 {
-		return false
-	}
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(min(max(firstPause<<try, atLeast), longestPause)):
-		return true
 	}
 }

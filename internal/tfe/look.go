@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"pinion/internal/delegation"
+	"pinion/internal/endpoint"
 	"pinion/internal/inventory"
 	"pinion/internal/problem"
 	"pinion/internal/target"
@@ -90,7 +91,7 @@ func (p *provider) look(ctx context.Context, reference string) (status delegatio
 		status.Outputs, err = p.outputs(ctx, w)
 	}
 	// The service answers 503 until it has extracted the outputs from a new state.
-	if failure, ok := errors.AsType[*apiError](err); ok && failure.status == http.StatusServiceUnavailable {
+	if failure, ok := errors.AsType[*endpoint.Failure](err); ok && failure.Status == http.StatusServiceUnavailable {
 		state, standing, status.Outputs, err = inventory.BuildingExternal, standing+", and its outputs are not ready", nil, nil
 	}
 	status.State, status.Detail = state, fmt.Sprintf("The run %s of %s %s.", id, p.name, standing)

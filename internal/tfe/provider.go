@@ -60,7 +60,7 @@ func (p *provider) link(run string) string {
 
 func (p *provider) Check(ctx context.Context) error {
 	if delegation.Unfilled(p.name) {
-		return p.client.credential()
+		return remote.Require(p.client.token)
 	}
 	w, err := p.workspace(ctx)
 	if err == nil && w.Attributes.ExecutionMode == "local" {
@@ -114,7 +114,7 @@ func (p *provider) Start(ctx context.Context) (string, error) {
 		return p.link(run), nil
 	}
 	err = fmt.Errorf("cannot start a run of %s: %w", p.name, failure)
-	if failure.refused() {
+	if failure.Refused() {
 		return "", err
 	}
 	// A request that lost its reply may still be under way.
@@ -122,7 +122,7 @@ func (p *provider) Start(ctx context.Context) (string, error) {
 		if link, _ := p.find(ctx, w); link != "" {
 			return link, nil
 		}
-		if !pause(ctx, try, 0) {
+		if !backoff.Again(ctx, try, 0) {
 			return "", fmt.Errorf("%w: %w", release.ErrUnknown, err)
 		}
 	}

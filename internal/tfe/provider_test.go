@@ -17,7 +17,7 @@ import (
 	"pinion/internal/testbed/faketfe"
 )
 
-func init() { firstPause = time.Millisecond }
+func init() { backoff.First = time.Millisecond }
 
 // rig opens a fresh provider for each call, as different workers would.
 type rig struct {
@@ -117,9 +117,9 @@ func TestStates(t *testing.T) {
 	r.service.SetStatus(id, "applied")
 	r.stands(r.service.URL("run-9"), inventory.Unknown)
 	r.stands(faketfe.Start(t).URL(id), inventory.Unknown)
-	r.service.Fail(faketfe.Read, http.StatusServiceUnavailable, tries)
+	r.service.Fail(faketfe.Read, http.StatusServiceUnavailable, backoff.Tries)
 	r.stands(r.service.URL(id), inventory.Unknown)
-	r.service.Fail(faketfe.Read, http.StatusTooManyRequests, tries-1)
+	r.service.Fail(faketfe.Read, http.StatusTooManyRequests, backoff.Tries-1)
 	r.stands(r.service.URL(id), inventory.Healthy)
 }
 
@@ -205,5 +205,12 @@ func TestRefusals(t *testing.T) {
 			}
 			r.wrote()
 		})
+	}
+}
+
+func TestTokenIsNeverSentInTheClear(t *testing.T) {
+	_, err := newClient(release.Site{Setting: func(string) string { return "http://tfe.invalid" }})
+	if err == nil || !strings.Contains(err.Error(), "PINION_TFE_ADDRESS would not protect the token") {
+		t.Errorf("got %v", err)
 	}
 }

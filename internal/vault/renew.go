@@ -3,6 +3,8 @@ package vault
 import (
 	"context"
 	"time"
+
+	"pinion/internal/endpoint"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 //
 // The library's watcher cannot be cancelled during a request, and has to know the token's life beforehand.
 func (s *session) keepAlive(ctx context.Context, token string, ttl time.Duration) {
-	for wait := ttl / 2; sleep(ctx, max(wait, shortestWait)); {
+	for wait := ttl / 2; endpoint.Sleep(ctx, max(wait, shortestWait)) == nil; {
 		left, err := s.renew(ctx, token)
 		switch {
 		case err != nil && !rejected(err):
@@ -39,13 +41,4 @@ func (s *session) renew(ctx context.Context, token string) (left time.Duration, 
 		return 0, err
 	}
 	return time.Duration(renewed.Auth.LeaseDuration) * time.Second, nil
-}
-
-func sleep(ctx context.Context, length time.Duration) (completed bool) {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
-	}
 }

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/vault/api"
+
+	"pinion/internal/endpoint"
 )
 
 const (
@@ -52,9 +54,7 @@ func serverFromEnv(getenv func(string) string) (server, error) {
 		Address: address.String(), Timeout: s.timeout,
 		MaxRetries: retries, MinRetryWait: retryWait, MaxRetryWait: 2 * retryWait,
 		// The library follows a standby's redirect itself, and refuses one that drops TLS.
-		HttpClient: &http.Client{Transport: s.transport, CheckRedirect: func(*http.Request, []*http.Request) error {
-			return http.ErrUseLastResponse
-		}},
+		HttpClient: endpoint.Client(s.transport, 0),
 	}
 	if err := config.ConfigureTLS(&api.TLSConfig{
 		CACert: getenv("VAULT_CACERT"), CAPath: getenv("VAULT_CAPATH"), TLSServerName: getenv("VAULT_TLS_SERVER_NAME"),
@@ -130,17 +130,10 @@ func (s server) unavailable(err error) *Error {
 	case status != 0:
 		failure.cause = fmt.Sprintf("Vault at %s answered with status %d (%s)", s.address, status, reasons)
 	case untrusted:
-		failure.cause = fmt.Sprintf("the certificate of Vault at %s is not trusted (%v)", s.address, withoutURL(err))
+		failure.cause = fmt.Sprintf("the certificate of Vault at %s is not trusted (%v)", s.address, endpoint.WithoutURL(err))
 		failure.next = "name its authority in VAULT_CACERT, and use the host name that it certifies"
 	default:
-		failure.cause = fmt.Sprintf("Vault at %s cannot be reached (%v)", s.address, withoutURL(err))
+		failure.cause = fmt.Sprintf("Vault at %s cannot be reached (%v)", s.address, endpoint.WithoutURL(err))
 	}
 	return failure
-}
-
-func withoutURL(err error) error {
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		return wrapped.Err
-	}
-	return err
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"pinion/internal/endpoint"
 	"pinion/internal/process"
 	"pinion/internal/target"
 )
@@ -44,10 +45,8 @@ func (p Place) Run(ctx context.Context, c target.Check) error {
 		if try > c.Retries {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(c.Interval):
+		if err := endpoint.Sleep(ctx, c.Interval); err != nil {
+			return err
 		}
 	}
 }
@@ -95,7 +94,7 @@ func get(ctx context.Context, c target.Check) ([]byte, error) {
 	}}
 	reply, err := client.Do(request)
 	if err != nil {
-		return nil, errors.Unwrap(err)
+		return nil, endpoint.WithoutURL(err)
 	}
 	defer reply.Body.Close()
 	if c.Status != 0 && reply.StatusCode != c.Status || c.Status == 0 && reply.StatusCode/100 != 2 {

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"pinion/internal/endpoint"
 )
 
 // timeout is short, since a run's end waits for it.
@@ -15,17 +17,14 @@ const timeout = 5 * time.Second
 
 // Post sends a JSON body once. Its error never holds the address, which is itself a secret.
 func Post(ctx context.Context, address string, body []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
 		return errors.New("the webhook's address is not a URL")
 	}
 	request.Header.Set("Content-Type", "application/json")
-	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	reply, err := client.Do(request)
+	reply, err := endpoint.Client(http.DefaultTransport, timeout).Do(request)
 	if err != nil {
-		return fmt.Errorf("the webhook cannot be reached: %w", errors.Unwrap(err))
+		return fmt.Errorf("the webhook cannot be reached: %w", endpoint.WithoutURL(err))
 	}
 	defer reply.Body.Close()
 	if reply.StatusCode/100 != 2 {

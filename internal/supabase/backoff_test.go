@@ -1,0 +1,5 @@
+package supabase
+
+import "time"
+
+func init() { backoff.First = time.Millisecond }

@@ -31,11 +31,15 @@ func (s *service) checkImage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	via := registryTransport{next: remote.DefaultTransport, signedIn: login != authn.Anonymous}
 	var found *remote.Descriptor
 	err = retry(ctx, func(ctx context.Context) (err error) {
-		found, err = remote.Get(image, remote.WithContext(ctx), remote.WithAuth(login), remote.WithTransport(busyAsError{}))
+		found, err = remote.Get(image, remote.WithContext(ctx), remote.WithAuth(login), remote.WithTransport(via))
 		return err
 	})
+	if errors.Is(err, errPlainRegistry) {
+		return fmt.Errorf("cannot read %s: %w", image, errPlainRegistry)
+	}
 	if answer, ok := errors.AsType[*transport.Error](err); ok {
 		switch answer.StatusCode {
 		case http.StatusNotFound:
@@ -79,11 +83,20 @@ func (s *service) registryLogin(ctx context.Context, host string) (_ authn.Authe
 	return authn.Anonymous, remedy, nil
 }
 
-// busyAsError takes 429 and 5xx away from the registry's client, whose own retries ignore Retry-After.
-type busyAsError struct{}
+var errPlainRegistry = errors.New("its registry speaks plain http, which would not protect the password: serve it over https")
 
-func (busyAsError) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := remote.DefaultTransport.RoundTrip(request)
+// registryTransport keeps a login off plain http, to which the registry's client falls back for a private address.
+// It also takes 429 and 5xx away from that client, whose own retries ignore Retry-After.
+type registryTransport struct {
+	next     http.RoundTripper
+	signedIn bool
+}
+
+func (t registryTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if t.signedIn && request.Header.Get("Authorization") != "" && !endpoint.Protects(request.URL) {
+		return nil, errPlainRegistry
+	}
+	response, err := t.next.RoundTrip(request)
 	if err != nil || !endpoint.Status(response.StatusCode).Passing() {
 		return response, err
 	}

@@ -92,8 +92,7 @@ func (p *pages) look(ctx context.Context) (found project, d differences, err err
 	return found, d, err
 }
 
-func (p *pages) Preview(ctx context.Context) (_ release.Preview, err error) {
-	defer p.name(&err)
+func (p *pages) Preview(ctx context.Context) (release.Preview, error) {
 	found, d, err := p.look(ctx)
 	if err != nil {
 		return release.Preview{}, err
@@ -102,7 +101,6 @@ func (p *pages) Preview(ctx context.Context) (_ release.Preview, err error) {
 }
 
 func (p *pages) Write(ctx context.Context, previewed release.Preview) (written release.Written, err error) {
-	defer p.name(&err)
 	found, d, err := p.look(ctx)
 	if err == nil && found.ID == "" {
 		if found, err = p.create(ctx); err == nil {
@@ -208,8 +206,7 @@ func (p *pages) await(ctx context.Context, d deployment) (err error) {
 	return nil
 }
 
-func (p *pages) Verify(ctx context.Context) (err error) {
-	defer p.name(&err)
+func (p *pages) Verify(ctx context.Context) error {
 	_, d, err := p.look(ctx)
 	if err != nil {
 		return err
@@ -217,14 +214,12 @@ func (p *pages) Verify(ctx context.Context) (err error) {
 	return p.verify(ctx, d, p.spec.Health)
 }
 
-func (p *pages) Identify(ctx context.Context) (_ string, err error) {
-	defer p.name(&err)
+func (p *pages) Identify(ctx context.Context) (string, error) {
 	found, err := p.find(ctx)
 	return found.ID, err
 }
 
-func (p *pages) Remove(ctx context.Context, identity string) (err error) {
-	defer p.name(&err)
+func (p *pages) Remove(ctx context.Context, identity string) error {
 	found, err := p.find(ctx)
 	switch {
 	case err != nil || found.ID == "":

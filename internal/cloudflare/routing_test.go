@@ -35,7 +35,7 @@ func TestRoutingIsAWorkerWithOriginsAsBindings(t *testing.T) {
 	equal(t, r.live().Modules["index.js"], string(routingScript))
 	r.plans(routing(release.CloudRunOnly, "", "${outputs.url}"), "Update", `vars.CLOUD_RUN: "https://b.test" > "${outputs.url}"`,
 		`vars.MODE: "selfhost-first" > "cloud-run-only"`, `vars.SELFHOST: "https://a.test" > `)
-	r.refuses(routing(release.SelfhostOnly, "https://", ""), "routing.edge: its selfhost is not an origin")
+	r.refuses(routing(release.SelfhostOnly, "https://", ""), "its selfhost is not an origin")
 	r.refuses(routing(release.CloudRunOnly, "", "https://b.test/path"), "its cloud_run is not an origin")
 }
 

@@ -27,7 +27,6 @@ type service struct {
 
 func open[Spec any](site release.Site, unit release.Unit) (s service, spec Spec, err error) {
 	s = service{site: site, unit: unit}
-	defer s.name(&err)
 	if err := json.Unmarshal(unit.Spec, &spec); err != nil {
 		return s, spec, fmt.Errorf("its declaration cannot be read (%w): run the same release of Pinion on every worker", err)
 	}
@@ -36,13 +35,6 @@ func open[Spec any](site release.Site, unit release.Unit) (s service, spec Spec,
 }
 
 func (s service) Close() { s.http.CloseIdleConnections() }
-
-// name puts the unit before an error on its way out. A refusal names it already.
-func (s service) name(err *error) {
-	if *err != nil && !errors.As(*err, new(release.Refusal)) {
-		*err = fmt.Errorf("%s: %w", s.unit.Address(), *err)
-	}
-}
 
 func (s service) logf(format string, args ...any) {
 	fmt.Fprintf(s.site.Log, "%s: %s\n", s.unit.Address(), fmt.Sprintf(format, args...))

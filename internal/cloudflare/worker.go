@@ -89,8 +89,7 @@ func (w *worker) differences(state workerState) differences {
 	return d
 }
 
-func (w *worker) Preview(ctx context.Context) (_ release.Preview, err error) {
-	defer w.name(&err)
+func (w *worker) Preview(ctx context.Context) (release.Preview, error) {
 	state, err := w.look(ctx)
 	if err != nil {
 		return release.Preview{}, err
@@ -99,7 +98,6 @@ func (w *worker) Preview(ctx context.Context) (_ release.Preview, err error) {
 }
 
 func (w *worker) Write(ctx context.Context, previewed release.Preview) (written release.Written, err error) {
-	defer w.name(&err)
 	if release.Unfilled(string(w.unit.Spec)) {
 		return written, fmt.Errorf("it uses an output that the Target does not have: correct the name in %s", release.Hole("NAME"))
 	}
@@ -133,8 +131,7 @@ func (w *worker) Write(ctx context.Context, previewed release.Preview) (written 
 	return written, err
 }
 
-func (w *worker) Verify(ctx context.Context) (err error) {
-	defer w.name(&err)
+func (w *worker) Verify(ctx context.Context) error {
 	state, err := w.look(ctx)
 	if err != nil {
 		return err
@@ -142,15 +139,13 @@ func (w *worker) Verify(ctx context.Context) (err error) {
 	return w.verify(ctx, w.differences(state), w.spec.Health)
 }
 
-func (w *worker) Identify(ctx context.Context) (_ string, err error) {
-	defer w.name(&err)
+func (w *worker) Identify(ctx context.Context) (string, error) {
 	found, err := w.find(ctx)
 	return found.Identity, err
 }
 
 // Remove takes the routes first: once the script has gone, nothing says where they are.
-func (w *worker) Remove(ctx context.Context, identity string) (err error) {
-	defer w.name(&err)
+func (w *worker) Remove(ctx context.Context, identity string) error {
 	found, err := w.find(ctx)
 	switch {
 	case err != nil || found.Name == "":

@@ -70,7 +70,7 @@ func TestWorkerChangedByHandIsMended(t *testing.T) {
 	r.release(edge())
 	r.fake.Edit("edge", 100, func(w *fakeflare.Worker) { w.Modules["index.js"] = "by hand" })
 	r.plans(edge(), "Update", "content")
-	r.fails(r.open(edge(), fakeflare.ReadToken).Verify(t.Context()), "workers.edge: what Cloudflare serves differs in content")
+	r.fails(r.open(edge(), fakeflare.ReadToken).Verify(t.Context()), "what Cloudflare serves differs in content")
 	r.release(edge())
 	equal(t, r.live().Modules["index.js"], "one")
 
@@ -149,7 +149,7 @@ func TestCredentialsAreChecked(t *testing.T) {
 
 func TestBadEndpointIsRefused(t *testing.T) {
 	_, err := OpenWorker(release.Site{Setting: func(string) string { return "nowhere" }}, edge())
-	equal(t, strings.HasPrefix(fmt.Sprint(err), "workers.edge: the worker's PINION_CLOUDFLARE_API is not an HTTP address"), true)
+	equal(t, strings.HasPrefix(fmt.Sprint(err), "the worker's PINION_CLOUDFLARE_API is not an HTTP address"), true)
 }
 
 func TestTokenIsNeverSentInTheClear(t *testing.T) {

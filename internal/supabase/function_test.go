@@ -112,8 +112,9 @@ func TestFunctionChangedByHand(t *testing.T) {
 
 func TestFunctionOutlastsPassingFaults(t *testing.T) {
 	p := newProject(t)
-	p.Fail(fakebase.List, http.StatusTooManyRequests, http.StatusBadGateway)
-	p.Fail(fakebase.Deploy, http.StatusTooManyRequests)
+	p.Fail(fakebase.List, http.StatusTooManyRequests, 1)
+	p.Fail(fakebase.List, http.StatusBadGateway, 1)
+	p.Fail(fakebase.Deploy, http.StatusTooManyRequests, 1)
 	p.LoseReply(fakebase.Deploy)
 	equal(t, apply(t, p.service()).Done, helloDone)
 	equal(t, p.Writes(), []string{deployed})
@@ -122,13 +123,13 @@ func TestFunctionOutlastsPassingFaults(t *testing.T) {
 func TestFailedDeploymentIsNotSentAgain(t *testing.T) {
 	p := newProject(t)
 	for status, unknown := range map[int]bool{http.StatusBadRequest: false, http.StatusInternalServerError: false, http.StatusGatewayTimeout: true} {
-		p.Fail(fakebase.Deploy, status)
+		p.Fail(fakebase.Deploy, status, 1)
 		written, err := p.write()
 		fails(t, err, http.StatusText(status))
 		equal(t, errors.Is(err, release.ErrUnknown), unknown)
 		equal(t, written, release.Written{})
 	}
-	p.Fail(fakebase.Deploy, slices.Repeat([]int{http.StatusTooManyRequests}, 4)...)
+	p.Fail(fakebase.Deploy, http.StatusTooManyRequests, 4)
 	_, err := p.write()
 	fails(t, err, "answered 429")
 	equal(t, p.Writes(), nil)

@@ -12,11 +12,11 @@ import (
 	"maps"
 	"mime"
 	"net/http"
-	"net/http/httptest"
 	"regexp"
 	"slices"
-	"sync"
 	"testing"
+
+	"pinion/internal/testbed/faults"
 )
 
 const (
@@ -28,7 +28,7 @@ const (
 	WriteToken = "fakebase-writing-token"
 )
 
-// The kinds of request.
+// The kinds of request. A line of the journal reads "deploy function hello" or "delete function hello".
 const (
 	List   = "list"
 	Deploy = "deploy"
@@ -53,53 +53,38 @@ type Function struct {
 
 // Server is the management API.
 type Server struct {
-	url     string
-	closing chan struct{}
-
-	mu        sync.Mutex
+	faults.Injector
+	url       string
 	functions map[string]Function
-	writes    []string
-	faults    map[string][]fault
 }
 
 // Start serves an empty Project until the test ends.
 func Start(t testing.TB) *Server {
-	s := &Server{closing: make(chan struct{}), functions: map[string]Function{}, faults: map[string][]fault{}}
+	s := &Server{functions: map[string]Function{}}
+	s.Refuse = func(w http.ResponseWriter, status int, message string) { refuse(status, message).send(w) }
 	mux := http.NewServeMux()
 	mux.Handle("GET /v1/projects/{ref}/functions", s.handle(List, s.list))
 	mux.Handle("POST /v1/projects/{ref}/functions/deploy", s.handle(Deploy, s.deploy))
 	mux.Handle("DELETE /v1/projects/{ref}/functions/{slug}", s.handle(Delete, s.delete))
-	server := httptest.NewServer(mux)
-	t.Cleanup(func() {
-		close(s.closing)
-		server.Close()
-	})
-	s.url = server.URL
+	s.url = s.Serve(t, mux)
 	return s
 }
 
 // Settings are the worker's environment variables.
 func (s *Server) Settings() map[string]string { return map[string]string{"PINION_SUPABASE_API": s.url} }
 
-// Writes lists what has taken effect, as "deploy function hello" and "delete function hello".
-func (s *Server) Writes() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.writes)
-}
-
 // Function is what is live under a slug.
 func (s *Server) Function(slug string) (Function, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	f, ok := s.functions[slug]
 	return f, ok
 }
 
 // Put stores a function as if by hand. It is not among the Writes.
 func (s *Server) Put(f Function) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	s.functions[f.Slug] = f
 }
 
@@ -112,32 +97,33 @@ func refuse(status int, message string) reply {
 	return reply{status, map[string]string{"message": message}}
 }
 
+func (r reply) send(w http.ResponseWriter) {
+	if r.status >= http.StatusTooManyRequests {
+		w.Header().Set("Retry-After", "0")
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(r.status)
+	_ = json.NewEncoder(w).Encode(r.body)
+}
+
 func (s *Server) handle(op string, serve func(*http.Request) reply) http.HandlerFunc {
+	served := s.WithFaults(op, func(w http.ResponseWriter, r *http.Request) { serve(r).send(w) })
 	return func(w http.ResponseWriter, r *http.Request) {
-		var answer reply
 		switch bearer := r.Header.Get("Authorization"); {
 		case bearer != "Bearer "+ReadToken && bearer != "Bearer "+WriteToken:
-			answer = refuse(http.StatusUnauthorized, "Unauthorized")
+			s.Refuse(w, http.StatusUnauthorized, "Unauthorized")
 		case bearer != "Bearer "+WriteToken && op != List:
-			answer = refuse(http.StatusForbidden, "This token may only read")
+			s.Refuse(w, http.StatusForbidden, "This token may only read")
 		case r.PathValue("ref") != Project:
-			answer = refuse(http.StatusNotFound, "Project not found")
+			s.Refuse(w, http.StatusNotFound, "Project not found")
 		default:
-			answer = s.nextFault(op)(func() reply { return serve(r) })
+			served(w, r)
 		}
 		_, _ = io.Copy(io.Discard, r.Body)
-		if answer.status >= http.StatusTooManyRequests {
-			w.Header().Set("Retry-After", "0")
-		}
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(answer.status)
-		_ = json.NewEncoder(w).Encode(answer.body)
 	}
 }
 
 func (s *Server) list(*http.Request) reply {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	return reply{http.StatusOK, slices.AppendSeq([]Function{}, maps.Values(s.functions))}
 }
 
@@ -153,8 +139,6 @@ func (s *Server) deploy(r *http.Request) reply {
 	case !hasMain || f.ImportMap != "" && !hasMap:
 		return refuse(http.StatusBadRequest, "The entrypoint or import map was not uploaded")
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	old := s.functions[f.Slug]
 	f.ID, f.Version, f.Status, f.Main = cmp.Or(old.ID, rand.Text()), old.Version+1, "ACTIVE", main
 	// The service bundles in a folder of its own, which shows in the paths and so in the bundle's hash.
@@ -163,7 +147,7 @@ func (s *Server) deploy(r *http.Request) reply {
 	if f.ImportMap != "" {
 		f.ImportMap = root + f.ImportMap
 	}
-	s.functions[f.Slug], s.writes = f, append(s.writes, "deploy function "+f.Slug)
+	s.functions[f.Slug], s.Journal = f, append(s.Journal, "deploy function "+f.Slug)
 	return reply{http.StatusCreated, f}
 }
 
@@ -187,13 +171,11 @@ func upload(r *http.Request) (Function, error) {
 }
 
 func (s *Server) delete(r *http.Request) reply {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	slug := r.PathValue("slug")
 	if _, ok := s.functions[slug]; !ok {
 		return refuse(http.StatusNotFound, "Function not found")
 	}
 	delete(s.functions, slug)
-	s.writes = append(s.writes, "delete function "+slug)
+	s.Journal = append(s.Journal, "delete function "+slug)
 	return reply{http.StatusOK, struct{}{}}
 }

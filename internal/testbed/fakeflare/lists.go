@@ -11,23 +11,23 @@ type record struct{ id, zone, kind, name string }
 
 // AddWorker makes a Worker as somebody else would.
 func (s *Server) AddWorker(name string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	v := Worker{Version: s.newID(), Main: "index.js", Modules: map[string]string{"index.js": "export default {}"}}
 	s.scripts[name] = &script{identity: s.newID(), versions: []Worker{v}, traffic: []share{{v.Version, 100}}}
 }
 
 // AddProject makes a Pages project as somebody else would.
 func (s *Server) AddProject(name string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	s.projects[name] = &project{id: s.newID(), name: name, assets: map[string]asset{}}
 }
 
 // AddRecord makes a DNS record as somebody else would, as in AddRecord("example.com", "A", "www.example.com").
 func (s *Server) AddRecord(zone, kind, name string) (id string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	id = s.newID()
 	s.records = append(s.records, record{id, zone, kind, name})
 	return id
@@ -38,8 +38,8 @@ type pageFault struct{ status int }
 
 // FailPage answers this page of Pages projects and of DNS records with a status, until MendPages. A page holds two.
 func (s *Server) FailPage(number, status int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	s.pageFaults[number] = pageFault{status}
 }
 
@@ -48,8 +48,8 @@ func (s *Server) EmptyPage(number int) { s.FailPage(number, 0) }
 
 // MendPages undoes FailPage and EmptyPage.
 func (s *Server) MendPages() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	clear(s.pageFaults)
 }
 

@@ -46,8 +46,8 @@ func (p *project) token() string { return "fakeflare-upload-" + p.id }
 
 // Site is the deployment that is live, if there is one.
 func (s *Server) Site(name string) (Site, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	if p := s.projects[name]; p != nil && p.live != nil {
 		return p.live.Site, true
 	}
@@ -56,9 +56,16 @@ func (s *Server) Site(name string) (Site, bool) {
 
 // RollBack makes a project's first deployment live again, as its dashboard would.
 func (s *Server) RollBack(name string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	s.projects[name].live = s.projects[name].deployments[0]
+}
+
+// FailDeployment makes the next Pages deployment start, and end in failure.
+func (s *Server) FailDeployment() {
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
+	s.doomed = true
 }
 
 func (s *Server) uploadingTo(r *http.Request) *project {

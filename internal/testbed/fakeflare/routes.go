@@ -23,8 +23,8 @@ func (r route) in(zone string) bool {
 
 // Routes gives the Worker of each pattern.
 func (s *Server) Routes() map[string]string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	all := map[string]string{}
 	for _, r := range s.routes {
 		all[r.Pattern] = r.Script
@@ -34,8 +34,8 @@ func (s *Server) Routes() map[string]string {
 
 // AddRoute makes a route as somebody else would. Its Worker may be "".
 func (s *Server) AddRoute(pattern, worker string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	s.routes = append(s.routes, route{s.newID(), pattern, worker})
 }
 

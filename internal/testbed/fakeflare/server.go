@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
+
+	"pinion/internal/testbed/faults"
 )
 
 // The one account, which has the zones example.com and example.org, and its tokens.
@@ -38,20 +38,17 @@ const (
 )
 
 // Read stands for every request that is no write, where a fault is injected.
-const Read = "read"
+const Read = faults.Read
 
 // pageSize is tiny, so that every list that can be paged is.
 const pageSize = 2
 
 // Server is the service. Its methods are safe for concurrent use.
 type Server struct {
-	url     string
-	closing chan struct{}
+	faults.Injector
+	url string
 
-	mu       sync.Mutex
 	serial   int
-	journal  []string
-	faults   map[string][]fault
 	scripts  map[string]*script
 	routes   []route
 	projects map[string]*project
@@ -65,31 +62,20 @@ type Server struct {
 // Start serves on loopback until the test ends.
 func Start(t testing.TB) *Server {
 	t.Helper()
-	s := &Server{closing: make(chan struct{}), faults: map[string][]fault{}, scripts: map[string]*script{}, projects: map[string]*project{}}
+	s := &Server{scripts: map[string]*script{}, projects: map[string]*project{}}
 	s.pageFaults = map[int]pageFault{}
+	s.Refuse = func(w http.ResponseWriter, status int, message string) { refuse(status, 10013, message).send(w) }
 	mux := http.NewServeMux()
 	for _, e := range slices.Concat(s.workerEndpoints(), s.routeEndpoints(), s.pagesEndpoints(), s.listEndpoints()) {
 		mux.HandleFunc(e.pattern, s.serve(e))
 	}
-	server := httptest.NewServer(http.StripPrefix("/client/v4", mux))
-	t.Cleanup(func() {
-		close(s.closing)
-		server.Close()
-	})
-	s.url = server.URL + "/client/v4"
+	s.url = s.Serve(t, http.StripPrefix("/client/v4", mux)) + "/client/v4"
 	return s
 }
 
 // Settings are the worker's environment variables that lead here.
 func (s *Server) Settings() map[string]string {
 	return map[string]string{"PINION_CLOUDFLARE_API": s.url}
-}
-
-// Writes is the journal of the writes that took effect through the API.
-func (s *Server) Writes() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.journal)
 }
 
 type endpoint struct {
@@ -113,7 +99,7 @@ func refuse(status, code int, message string) reply {
 }
 
 func (s *Server) wrote(op, subject string, result any) reply {
-	s.journal = append(s.journal, op+" "+subject)
+	s.Journal = append(s.Journal, op+" "+subject)
 	return ok(result)
 }
 
@@ -127,6 +113,8 @@ func bearer(r *http.Request) string {
 }
 
 func (s *Server) permitted(e endpoint, r *http.Request) bool {
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	switch account := r.PathValue("account"); {
 	case strings.HasPrefix(r.URL.Path, "/pages/assets/"):
 		return s.uploadingTo(r) != nil
@@ -136,54 +124,32 @@ func (s *Server) permitted(e endpoint, r *http.Request) bool {
 	return bearer(r) == WriteToken || bearer(r) == ReadToken && e.op == Read && !strings.HasSuffix(r.URL.Path, "/upload-token")
 }
 
-func (s *Server) answer(e endpoint, r *http.Request) (reply, fault) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.permitted(e, r) {
-		return refuse(http.StatusForbidden, 10000, "Authentication error"), fault{}
+func (s *Server) serve(e endpoint) http.HandlerFunc {
+	served := s.WithFaults(e.op, func(w http.ResponseWriter, r *http.Request) { e.handle(r).send(w) })
+	return func(w http.ResponseWriter, r *http.Request) {
+		if s.permitted(e, r) {
+			served(w, r)
+		} else {
+			refuse(http.StatusForbidden, 10000, "Authentication error").send(w)
+		}
 	}
-	var f fault
-	if queue := s.faults[e.op]; len(queue) > 0 {
-		f, s.faults[e.op] = queue[0], queue[1:]
-	}
-	switch {
-	case f.status != 0:
-		return refuse(f.status, 10013, "An injected fault"), f
-	case f.drop:
-		return reply{}, f
-	}
-	return e.handle(r), f
 }
 
-func (s *Server) serve(e endpoint) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		answer, f := s.answer(e, r)
-		if f.reached != nil {
-			close(f.reached)
-			select {
-			case <-f.released:
-			case <-r.Context().Done():
-			case <-s.closing:
-			}
-		}
-		if f.drop || f.lose {
-			panic(http.ErrAbortHandler)
-		}
-		errors := []object{}
-		if answer.code != 0 {
-			errors = append(errors, object{"code": answer.code, "message": answer.message})
-		}
-		if answer.status == http.StatusTooManyRequests {
-			w.Header().Set("Retry-After", "0")
-		}
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(answer.status)
-		body := object{"success": answer.code == 0, "errors": errors, "messages": []object{}, "result": answer.result}
-		if answer.info != nil {
-			body["result_info"] = answer.info
-		}
-		_ = json.NewEncoder(w).Encode(body)
+func (r reply) send(w http.ResponseWriter) {
+	errors := []object{}
+	if r.code != 0 {
+		errors = append(errors, object{"code": r.code, "message": r.message})
 	}
+	if r.status == http.StatusTooManyRequests {
+		w.Header().Set("Retry-After", "0")
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(r.status)
+	body := object{"success": r.code == 0, "errors": errors, "messages": []object{}, "result": r.result}
+	if r.info != nil {
+		body["result_info"] = r.info
+	}
+	_ = json.NewEncoder(w).Encode(body)
 }
 
 // page gives the asked page of a list, the last item first.

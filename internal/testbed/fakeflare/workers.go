@@ -44,8 +44,8 @@ func (sc *script) version(id string) (Worker, bool) {
 
 // Worker is the version that is live, if the Worker exists.
 func (s *Server) Worker(name string) (Worker, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	if sc := s.scripts[name]; sc != nil {
 		return sc.version(sc.traffic[0].Version)
 	}
@@ -55,8 +55,8 @@ func (s *Server) Worker(name string) (Worker, bool) {
 // Edit changes a Worker as its dashboard would: an untagged copy of the newest version takes this percentage of
 // the traffic.
 func (s *Server) Edit(name string, percentage float64, edit func(*Worker)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
 	sc := s.scripts[name]
 	v := sc.versions[len(sc.versions)-1]
 	v.Version, v.Tag, v.Modules, v.Bindings = s.newID(), "", maps.Clone(v.Modules), maps.Clone(v.Bindings)

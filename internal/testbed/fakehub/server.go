@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strconv"
 	"strings"
 	"testing"
@@ -48,7 +47,7 @@ type object = map[string]any
 // Start serves on loopback until the test ends. Base has one commit, with a README.md.
 func Start(t testing.TB) *Server {
 	t.Helper()
-	s := &Server{t: t, dir: t.TempDir(), Injector: faults.Injector{Closing: make(chan struct{}), Refuse: refuse}}
+	s := &Server{t: t, dir: t.TempDir(), Injector: faults.Injector{Refuse: refuse}}
 	s.git("", "init", "--bare", "--template=", "--initial-branch="+Base)
 	s.Commit(Base, map[string]string{"README.md": "# Network\n"})
 
@@ -70,12 +69,7 @@ func Start(t testing.TB) *Server {
 	route(http.MethodGet, api+"/pulls", Read, s.listPulls)
 	route(http.MethodPost, api+"/pulls", OpenPull, s.createPull)
 	route(http.MethodGet, api+"/pulls/{number}", Read, s.getPull)
-	server := httptest.NewServer(mux)
-	t.Cleanup(func() {
-		close(s.Closing)
-		server.Close()
-	})
-	s.url = server.URL
+	s.url = s.Serve(t, mux)
 	return s
 }
 

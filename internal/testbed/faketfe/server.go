@@ -4,7 +4,6 @@ package faketfe
 import (
 	"encoding/json"
 	"net/http"
-	"net/http/httptest"
 	"strconv"
 	"strings"
 	"testing"
@@ -55,7 +54,7 @@ type object = map[string]any
 // Start serves on loopback until the test ends.
 func Start(t testing.TB) *Server {
 	t.Helper()
-	s := &Server{t: t, Injector: faults.Injector{Closing: make(chan struct{}), Refuse: refuse}}
+	s := &Server{t: t, Injector: faults.Injector{Refuse: refuse}}
 	mux := http.NewServeMux()
 	route := func(method, path, op string, handle http.HandlerFunc) {
 		mux.HandleFunc(method+" /api/v2"+path, authorize(op, s.WithFaults(op, handle)))
@@ -69,12 +68,7 @@ func Start(t testing.TB) *Server {
 	route(http.MethodGet, workspace+"/runs", Read, s.listRuns)
 	route(http.MethodPost, "/runs", CreateRun, s.createRun)
 	route(http.MethodGet, "/runs/{id}", Read, s.getRun)
-	server := httptest.NewServer(mux)
-	t.Cleanup(func() {
-		close(s.Closing)
-		server.Close()
-	})
-	s.url = server.URL
+	s.url = s.Serve(t, mux)
 	return s
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"sync"
+	"testing"
 )
 
 // Read stands for every request that is no write, where a fault is injected.
@@ -17,12 +18,23 @@ type Injector struct {
 	// Mu guards Journal, and the fake's own state.
 	Mu      sync.Mutex
 	Journal []string
-	// Closing frees every held reply when it is closed.
-	Closing chan struct{}
 	// Refuse writes an error in the service's own form.
 	Refuse func(w http.ResponseWriter, status int, message string)
 
 	faults map[string][]fault
+	// closing frees every held reply.
+	closing chan struct{}
+}
+
+// Serve listens on loopback until the test ends, and gives the URL.
+func (s *Injector) Serve(t testing.TB, handler http.Handler) string {
+	s.closing = make(chan struct{})
+	server := httptest.NewServer(handler)
+	t.Cleanup(func() {
+		close(s.closing)
+		server.Close()
+	})
+	return server.URL
 }
 
 // fault befalls one request. The faults of one kind of request are used up in the order given.
@@ -77,7 +89,7 @@ func (s *Injector) WithFaults(op string, handle http.HandlerFunc) http.HandlerFu
 			close(f.reached)
 			select {
 			case <-f.released:
-			case <-s.Closing:
+			case <-s.closing:
 			}
 		}
 		switch {

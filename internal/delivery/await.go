@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 
 	"pinion/internal/delegation"
@@ -56,31 +57,85 @@ func (b *bench) poll(ctx context.Context, d registry.Delegation, waiter string) 
 // Await says how a delegated resource stands, by its provider or a callback. It is Running until the resource is
 // Healthy or in Error.
 func (e *Engine) Await(ctx context.Context, w job.Write) (result.Verdict, error) {
-	return e.atRequest(ctx, w, func(ctx context.Context, b *bench, d registry.Delegation, _ record.Request) (result.Verdict, error) {
-		res, _, err := b.poll(ctx, d, w.Waiter)
-		if err != nil {
-			return result.Verdict{}, err
+	ctx, done, err := e.turn(ctx)
+	if err != nil {
+		return result.Verdict{}, err
+	}
+	defer done()
+	c, err := e.recalled(ctx, w.Work)
+	if err != nil {
+		return result.Verdict{}, err
+	}
+	if v := c.StillCleared(w.Number, w.Holder); v.Stops() {
+		return v, nil
+	}
+	b := e.newBench(c)
+	defer b.close()
+	return b.await(ctx, w)
+}
+
+func (b *bench) await(ctx context.Context, w job.Write) (result.Verdict, error) {
+	d, _, err := b.clearedRequest(w.Resource)
+	if err == nil && polled(d.Provider) {
+		var known target.Known
+		if known, err = b.preparePoll(ctx); err == nil {
+			d, _, err = b.filled(d, known)
 		}
-		if res.ExternalState != inventory.Healthy {
-			return gate.Awaiting(b.ID(), res.Resource), nil
-		}
-		over, err := e.whileOpen(ctx, w.Attempt, func(_ *ledger.Tx, r *record.Record) error {
-			facts := target.Values{}
-			maps.Copy(facts, r.Open.Cleared.Facts)
-			maps.Copy(facts, factsOfRequest(d, res))
-			r.Open.Cleared.Facts = facts
-			for i, wait := range r.Open.Cleared.Delegations {
-				if wait.Name == d.Name {
-					r.Open.Cleared.Delegations[i].Outputs = digest.Of(res.Outputs)
-				}
+	}
+	if err != nil {
+		return b.verdict(ctx, err)
+	}
+	res, _, err := b.poll(ctx, d, w.Waiter)
+	if err != nil {
+		return result.Verdict{}, err
+	}
+	if res.ExternalState != inventory.Healthy {
+		return gate.Awaiting(b.ID(), res.Resource), nil
+	}
+	over, err := b.whileOpen(ctx, w.Attempt, func(_ *ledger.Tx, r *record.Record) error {
+		r.Open.Cleared.Facts = merged(r.Open.Cleared.Facts, factsOfRequest(d, res))
+		for i, wait := range r.Open.Cleared.Delegations {
+			if wait.Name == d.Name {
+				r.Open.Cleared.Delegations[i].Outputs = digest.Of(res.Outputs)
 			}
-			return nil
-		})
-		if over.Stops() {
-			return over, err
 		}
-		return record.Done(""), err
+		return nil
 	})
+	if over.Stops() {
+		return over, err
+	}
+	return record.Done(""), err
+}
+
+// preparePoll leaves the checkout empty, since a provider's Look reads no file. It fetches every secret and input,
+// and not just the token: an output that repeats one of them must not be recorded.
+func (b *bench) preparePoll(ctx context.Context) (known target.Known, err error) {
+	if b.dir, err = b.Desk.Scratch(); err != nil {
+		return known, err
+	}
+	if err := os.Mkdir(b.checkout(), 0o700); err != nil {
+		return known, err
+	}
+	if err := b.fetchSecrets(ctx); err != nil {
+		return known, err
+	}
+	if _, err := b.resolveInputs(ctx, nil); err != nil {
+		return known, err
+	}
+	return b.known(ctx)
+}
+
+// fetchSecrets gives the bench its environment: the worker's, with the Target's secrets over it.
+func (b *bench) fetchSecrets(ctx context.Context) (err error) {
+	b.env = maps.Clone(b.Env)
+	for _, name := range slices.Sorted(maps.Keys(b.target.Secrets)) {
+		if ref := b.choose(b.target.Secrets[name]); ref != nil {
+			if b.env[name], err = b.secret(ctx, *ref); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // Follow looks at a Target's delegated resources between its Applies. It reports whether any is left to follow.
@@ -95,7 +150,7 @@ func (e *Engine) Follow(ctx context.Context, w job.Work) (more bool, err error) 
 		return true, err
 	}
 	asked := func(res record.Resource) bool {
-		return res.Request != nil && providers[delegation.ProviderName(res.Provider)] != nil
+		return res.Request != nil && polled(delegation.ProviderName(res.Provider))
 	}
 	if more = slices.ContainsFunc(r.Resources, asked); !more || r.Open != nil {
 		return more, nil
@@ -112,14 +167,7 @@ func (e *Engine) Follow(ctx context.Context, w job.Work) (more bool, err error) 
 }
 
 func (b *bench) follow(ctx context.Context) error {
-	err := b.prepare(ctx)
-	if err == nil {
-		_, err = b.resolveInputs(ctx, nil)
-	}
-	var known target.Known
-	if err == nil {
-		known, err = b.known(ctx)
-	}
+	known, err := b.preparePoll(ctx)
 	for _, d := range b.target.Delegations {
 		if err == nil {
 			d, _, err = b.filled(d, known)

@@ -16,7 +16,6 @@ import (
 	"pinion/internal/inventory"
 	"pinion/internal/job"
 	"pinion/internal/ledger"
-	"pinion/internal/problem"
 	"pinion/internal/record"
 	"pinion/internal/registry"
 	"pinion/internal/release"
@@ -27,6 +26,9 @@ import (
 )
 
 var providers = map[delegation.ProviderName]delegation.Opener{delegation.GitOps: gitops.Open, delegation.TerraformEnterprise: tfe.Open}
+
+// polled reports whether a request has a provider to ask. Only a callback moves any other.
+func polled(provider delegation.ProviderName) bool { return providers[provider] != nil }
 
 // withProvider opens a request's adapter for one use. A manual request has none, and use is not called.
 func (b *bench) withProvider(d registry.Delegation, key digest.Digest, use func(delegation.Provider) error) error {
@@ -46,18 +48,18 @@ func (b *bench) withProvider(d registry.Delegation, key digest.Digest, use func(
 	})
 }
 
-// filled gives a request the values of its holes. Before the plan is applied, some may have to wait.
+// filled gives a request the values of its holes, unless that would pass on a secret.
 func (b *bench) filled(d registry.Delegation, known target.Known) (_ registry.Delegation, waits bool, _ error) {
-	spec, pending, missing := known.FillJSON(d.Spec)
-	if len(missing) > 0 {
-		return d, false, fmt.Errorf("%s uses %s, and the Target has no such value: declare it, or correct the name", d.Name, missing[0])
+	spec, waits, err := fillSpec(d.Name, d.Spec, known, true)
+	if err != nil {
+		return d, false, err
 	}
 	if b.secrets.Holds(string(spec)) && !b.secrets.Holds(string(d.Spec)) {
 		return d, false, refuse(result.Blocked.Because("The request for %s would give a sensitive value to another system, in clear.", d.Name).
 			Then("Pass a reference to the secret instead."))
 	}
 	d.Spec = spec
-	return d, len(pending) > 0, nil
+	return d, waits, nil
 }
 
 // requestFor is the recorded request if the other system has been told just this, and otherwise the next one.
@@ -93,7 +95,7 @@ func (b *bench) previewDelegations(ctx context.Context, outputs target.Values) (
 	s.facts = target.Values{}
 	r := b.Records[b.Item.Name]
 	for _, d := range b.target.Delegations {
-		wait := record.Delegation{Name: d.Name, Timeout: d.Timeout, Polled: providers[d.Provider] != nil}
+		wait := record.Delegation{Name: d.Name, Timeout: d.Timeout, Polled: polled(d.Provider)}
 		res, verb := r.Resource(d.Name), change.Create
 		if res != nil && res.Request != nil {
 			// Only naming the Target asks again for what has ended in an Error.
@@ -154,12 +156,20 @@ func requestAddress(name string) change.Address { return change.Address("delegat
 
 func factsOfRequest(d registry.Delegation, res *record.Resource) target.Values {
 	facts := target.Values{}
-	for _, outputs := range []target.Values{d.Outputs, res.Outputs} {
-		for name, value := range outputs {
-			facts[d.Prefix+name] = value
-		}
+	for name, value := range merged(d.Outputs, res.Outputs) {
+		facts[d.Prefix+name] = value
 	}
 	return facts
+}
+
+// clearedRequest finds a request of the open attempt, as it is declared.
+func (b *bench) clearedRequest(name string) (_ registry.Delegation, again bool, _ error) {
+	cleared := b.Records[b.Item.Name].Open.Cleared.Delegations
+	i := slices.IndexFunc(cleared, func(d record.Delegation) bool { return d.Name == name })
+	if i < 0 {
+		return registry.Delegation{}, false, fmt.Errorf("the preview has no resource %s", name)
+	}
+	return b.target.Delegations[i], cleared[i].Again, nil
 }
 
 // atRequest finds a cleared request, with its holes filled.
@@ -167,20 +177,18 @@ func (e *Engine) atRequest(ctx context.Context, w job.Write,
 	do func(context.Context, *bench, registry.Delegation, record.Request) (result.Verdict, error),
 ) (result.Verdict, error) {
 	return e.afterPreview(ctx, w.Attempt, func(ctx context.Context, b *bench) (result.Verdict, error) {
-		cleared := b.Records[w.Item.Name].Open.Cleared.Delegations
-		i := slices.IndexFunc(cleared, func(d record.Delegation) bool { return d.Name == w.Resource })
-		known, err := b.known(ctx)
-		if i < 0 {
-			err = fmt.Errorf("the preview has no resource %s", w.Resource)
+		d, again, err := b.clearedRequest(w.Resource)
+		var known target.Known
+		if err == nil {
+			known, err = b.known(ctx)
+		}
+		if err == nil {
+			d, _, err = b.filled(d, known)
 		}
 		if err != nil {
 			return b.verdict(ctx, err)
 		}
-		d, _, err := b.filled(b.target.Delegations[i], known)
-		if err != nil {
-			return b.verdict(ctx, err)
-		}
-		request, _ := b.requestFor(d, cleared[i].Again)
+		request, _ := b.requestFor(d, again)
 		return do(ctx, b, d, request)
 	})
 }
@@ -194,11 +202,7 @@ func (e *Engine) Request(ctx context.Context, w job.Write) (result.Verdict, erro
 		plan := change.Plan{Changes: []change.Change{{Address: requestAddress(d.Name)}}}
 		return e.startOrObserve(ctx, w, b.Case, plan, func(ctx context.Context, _ func([]change.Address)) (end ending) {
 			err := b.withProvider(d, request.Key, func(p delegation.Provider) (err error) { request.Link, err = p.Start(ctx); return err })
-			if end.verdict, _ = b.verdict(context.WithoutCancel(ctx), err); errors.Is(err, release.ErrUnknown) {
-				end.doubt = problem.Clip(b.secrets.String(err.Error()), maxReason)
-			} else if err == nil {
-				end.verdict = record.Done(d.Name + " is requested")
-			}
+			end = b.endingOf(ctx, err, d.Name+" is requested")
 			log := b.keepLog(w.Step)
 			end.store = func(tx *ledger.Tx, r *record.Record) error {
 				if err != nil {

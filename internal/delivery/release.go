@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"pinion/internal/change"
@@ -15,7 +14,6 @@ import (
 	"pinion/internal/record"
 	"pinion/internal/release"
 	"pinion/internal/result"
-	"pinion/internal/target"
 )
 
 // Release carries out one release or removal that the attempt's preview cleared, as a step.
@@ -87,18 +85,9 @@ func (b *bench) release(ctx context.Context, w job.Write, step record.Release, n
 		err = b.withService(u, func(service release.Service) (err error) { written, err = service.Write(ctx, now); return err })
 	}
 	written.Summary = b.secrets.String(written.Summary)
-	// An interruption is reported like any other failure: the adapter has said what stands.
-	failed, _ := b.verdict(context.WithoutCancel(ctx), err)
-	switch {
-	case errors.Is(err, release.ErrUnknown):
-		end.doubt = problem.Clip(b.secrets.String(err.Error()), maxReason)
-	case err == nil:
-		end.verdict = record.Done(written.Summary)
-	case written.Summary != "" && !step.Removes:
-		failed.Reason += " Of this step, " + written.Summary + "."
-		fallthrough
-	default:
-		end.verdict = failed
+	end = b.endingOf(ctx, err, written.Summary)
+	if err != nil && end.doubt == "" && written.Summary != "" && !step.Removes {
+		end.verdict.Reason += " Of this step, " + written.Summary + "."
 	}
 	log := b.keepLog(w.Step)
 	end.store = func(tx *ledger.Tx, r *record.Record) error {
@@ -107,17 +96,26 @@ func (b *bench) release(ctx context.Context, w job.Write, step record.Release, n
 	return end
 }
 
+// endingOf says how a write to a hosted service ended, by its adapter's error. The summary is that of a success.
+func (b *bench) endingOf(ctx context.Context, err error, summary string) ending {
+	switch {
+	case err == nil:
+		return ending{verdict: record.Done(summary)}
+	case errors.Is(err, release.ErrUnknown):
+		return ending{doubt: problem.Clip(b.secrets.String(err.Error()), maxReason)}
+	}
+	// An interruption is reported like any other failure: the adapter has said what stands.
+	failed, _ := b.verdict(context.WithoutCancel(ctx), err)
+	return ending{verdict: failed}
+}
+
 // storeRelease records a step's facts, and how far each of its changes got.
 func storeRelease(tx *ledger.Tx, w job.Write, r *record.Record, step record.Release, now release.Preview, written release.Written, end ending) error {
 	succeeded := end.verdict.Outcome == result.Succeeded
 	if succeeded && step.Removes {
 		r.Disown(step.Unit)
 	}
-	facts := target.Values{}
-	for _, newer := range []target.Values{r.Open.Cleared.Facts, factsOf(step.Unit, now.Facts), factsOf(step.Unit, written.Facts)} {
-		maps.Copy(facts, newer)
-	}
-	r.Open.Cleared.Facts = facts
+	r.Open.Cleared.Facts = merged(r.Open.Cleared.Facts, factsOf(step.Unit, now.Facts), factsOf(step.Unit, written.Facts))
 	return amend(tx, w.Attempt, func(t *result.Target) {
 		for i, c := range t.Changes {
 			switch {

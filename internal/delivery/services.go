@@ -49,17 +49,30 @@ func (b *bench) withService(u release.Unit, use func(release.Service) error) err
 	})
 }
 
-// fill gives a unit the values of its holes. Before the plan is applied, some may have to wait.
-func fill(u release.Unit, known target.Known, mayWait bool) (_ release.Unit, waits bool, _ error) {
-	spec, pending, missing := known.FillJSON(u.Spec)
+// fillSpec gives a spec the values of its holes. Before the plan is applied, some may have to wait.
+func fillSpec(subject string, spec json.RawMessage, known target.Known, mayWait bool) (_ json.RawMessage, waits bool, _ error) {
+	filled, pending, missing := known.FillJSON(spec)
 	if !mayWait {
 		missing = append(missing, pending...)
 	}
 	if len(missing) > 0 {
-		return u, false, fmt.Errorf("%s uses %s, and the Target has no such value: declare it, or correct the name", u.Address(), missing[0])
+		return spec, false, fmt.Errorf("%s uses %s, and the Target has no such value: declare it, or correct the name", subject, missing[0])
 	}
-	u.Spec = spec
-	return u, len(pending) > 0, nil
+	return filled, len(pending) > 0, nil
+}
+
+func fill(u release.Unit, known target.Known, mayWait bool) (_ release.Unit, waits bool, err error) {
+	u.Spec, waits, err = fillSpec(string(u.Address()), u.Spec, known, mayWait)
+	return u, waits, err
+}
+
+// merged lays each set of values over those before it. Any of them may be nil, and the result never is.
+func merged(layers ...target.Values) target.Values {
+	values := target.Values{}
+	for _, layer := range layers {
+		maps.Copy(values, layer)
+	}
+	return values
 }
 
 func factsOf(u release.Unit, facts map[string]string) target.Values {

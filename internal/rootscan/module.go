@@ -1,7 +1,9 @@
 package rootscan
 
 import (
+	"fmt"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -75,7 +77,7 @@ func (m module) declarations(body hcl.Body) {
 			m.root.Backend = Backend{Type: "cloud", At: place(b.DefRange)}
 		}
 		for _, b := range blocks(settings.Body, "backend", "type") {
-			m.root.Backend = Backend{Type: b.Labels[0], At: place(b.DefRange), Settings: map[string]*string{}}
+			m.root.Backend = Backend{Type: b.Labels[0], At: place(b.DefRange), Settings: map[string]*string{}, Fixed: m.fixed(b.Body)}
 			attributes, _ := b.Body.JustAttributes()
 			for name, a := range attributes {
 				m.root.Backend.Settings[name] = nil
@@ -85,6 +87,22 @@ func (m module) declarations(body hcl.Body) {
 			}
 		}
 	}
+}
+
+func (m module) fixed(body hcl.Body) map[string]string {
+	attributes, nested := body.JustAttributes()
+	values := map[string]string{}
+	for name, a := range attributes {
+		value, diags := a.Expr.Value(m.scope)
+		if diags.HasErrors() || !value.IsWhollyKnown() {
+			return nil
+		}
+		values[name] = value.GoString()
+	}
+	if nested.HasErrors() {
+		return nil
+	}
+	return values
 }
 
 func (m module) providers(f file) {
@@ -126,6 +144,10 @@ func (m module) calls(body hcl.Body) {
 			m.unresolved(place(expr.Range()))
 			m.root.Providers = append(m.root.Providers, place(expr.Range()).String())
 		case strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../"):
+			called, _ := tree.Resolve(m.tree, path.Join(m.dir, source)) // The module's own scan reports a failure.
+			from, _ := filepath.Rel(m.scanner.dir, m.dir)
+			to, _ := filepath.Rel(m.scanner.dir, called.Path)
+			m.root.Calls = append(m.root.Calls, fmt.Sprintf("%q", []string{from, b.Labels[0], source, to}))
 			m.module(path.Join(m.dir, source))
 		default:
 			version := ""

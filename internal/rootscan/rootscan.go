@@ -29,6 +29,8 @@ type Root struct {
 	RunsPrograms bool
 	// Providers hints at what init installs. It is empty for a root that needs only built-in resources.
 	Providers []string
+	// Calls describes each call of a local module, with the folder that it leads to as seen from the root.
+	Calls []string
 }
 
 // Variable is a declared input variable.
@@ -40,6 +42,8 @@ type Backend struct {
 	At   problem.Place
 	// Settings holds each setting's value, or nil where only a run can know it.
 	Settings map[string]*string
+	// Fixed describes each setting's value, of any type. It is nil unless all are the same in every run.
+	Fixed map[string]string
 }
 
 type scanner struct {

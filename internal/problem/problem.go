@@ -33,10 +33,25 @@ func (p Problem) String() string { return fmt.Sprintf("%s: %s %s", p.Place, p.Ca
 // List collects problems, so that one run reports them all.
 type List []Problem
 
-// Add notes a problem. Cause and remedy are whole sentences.
+const (
+	// most leaves room for several problems in each of 2,000 rows.
+	most = 10_000
+	// maxSentence keeps a problem readable when it quotes a huge key or value.
+	maxSentence = 2000
+)
+
+// Add notes a problem, unless the list is full. Cause and remedy are whole sentences.
 func (l *List) Add(at Place, cause, remedy string) {
-	*l = append(*l, Problem{Place: at, Cause: cause, Remedy: remedy})
+	if len(*l) == most {
+		cause, remedy = fmt.Sprintf("There are more than %d problems, and the rest are not listed.", most), "Correct these first."
+	}
+	if !l.Full() {
+		*l = append(*l, Problem{Place: at, Cause: Clip(cause, maxSentence), Remedy: Clip(remedy, maxSentence)})
+	}
 }
+
+// Full reports whether the list takes no more, so that looking for more is of no use.
+func (l List) Full() bool { return len(l) > most }
 
 // Sorted orders the problems by place, and drops the repeats that shared roots and anchors cause.
 func (l List) Sorted() List {

@@ -2,7 +2,10 @@ package problem_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
+
+	"github.com/agext/levenshtein"
 
 	"pinion/internal/problem"
 )
@@ -50,5 +53,32 @@ func TestWording(t *testing.T) {
 		if c[0] != c[1] {
 			t.Errorf("got %q, want %q", c[0], c[1])
 		}
+	}
+}
+
+func FuzzANearMissIsOneEditAway(f *testing.F) {
+	for _, seed := range [][2]string{{"région", "region"}, {"", "é"}, {"ab", "abcd"}, {"aab", "ab"}, {"ab", "ba"}, {"\uFFFD", ""}} {
+		f.Add(seed[0], seed[1])
+	}
+	f.Fuzz(func(t *testing.T, word, known string) {
+		a, b := strings.ReplaceAll(strings.ToLower(word), "-", "_"), strings.ReplaceAll(strings.ToLower(known), "-", "_")
+		want := levenshtein.Distance(a, b, nil) <= 1
+		for i := range len(a) - 1 {
+			want = want || a[:i]+a[i+1:i+2]+a[i:i+1]+a[i+2:] == b
+		}
+		if _, near := problem.NearMiss(word, []string{known}); near != want {
+			t.Errorf("%q for %q: got %v", word, known, near)
+		}
+	})
+}
+
+func TestAListSaysWhereItStops(t *testing.T) {
+	var list problem.List
+	for line := range 10_005 {
+		list.Add(problem.Place{File: "a", Line: line + 1}, strings.Repeat("x", 2001), "Mend.")
+	}
+	const want = "a:10001: There are more than 10000 problems, and the rest are not listed. Correct these first."
+	if last := list[len(list)-1]; last.String() != want || !list.Full() || list[:10_000].Full() || len(list[0].Cause) != 2000 {
+		t.Errorf("got %d problems, the last being %.100s", len(list), last)
 	}
 }

@@ -3,25 +3,36 @@ package problem
 import (
 	"fmt"
 	"strings"
-
-	"github.com/agext/levenshtein"
+	"unicode/utf8"
 )
 
 // NearMiss returns the known word that word misses by letter case, by - for _, or by one edit.
-func NearMiss[W ~string](word string, known []W) (W, bool) {
-	folded := strings.ReplaceAll(strings.ToLower(word), "-", "_")
-	for _, slack := range []int{0, 1} {
-		for _, k := range known {
-			want := strings.ReplaceAll(strings.ToLower(string(k)), "-", "_")
-			if max(len(want)-len(folded), len(folded)-len(want)) > 4 {
-				continue
-			}
-			if levenshtein.Distance(folded, want, nil) <= slack || slack == 1 && swapped(folded, want) {
-				return k, true
-			}
+func NearMiss[W ~string](word string, known []W) (meant W, near bool) {
+	word = fold(word)
+	for _, k := range known {
+		switch want := fold(string(k)); {
+		case word == want:
+			return k, true
+		case !near && (oneEdit(word, want) || swapped(word, want)):
+			meant, near = k, true
 		}
 	}
-	return "", false
+	return meant, near
+}
+
+func fold(word string) string { return strings.ReplaceAll(strings.ToLower(word), "-", "_") }
+
+// oneEdit reports whether a and b differ by one letter more, less or changed. An edit distance would say the same,
+// but takes seconds to compare 2,000 names with 2,000 others.
+func oneEdit(a, b string) bool {
+	for {
+		x, m := utf8.DecodeRuneInString(a)
+		y, n := utf8.DecodeRuneInString(b)
+		if x != y || m == 0 || n == 0 {
+			return a[m:] == b[n:] || a[m:] == b || a == b[n:]
+		}
+		a, b = a[m:], b[n:]
+	}
 }
 
 // swapped reports whether a and b differ by two neighbouring letters changing places.

@@ -4,22 +4,27 @@ import (
 	"bytes"
 	"encoding/json"
 	"regexp"
+	"strconv"
+	"unicode/utf8"
 )
 
-// jsonEscape takes a surrogate pair as one escape.
-var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\[^u]`)
+// jsonString takes the colon after a key with it.
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"(?:\s*:)?`)
 
-// respellJSON rewrites, line for line, what JSON allows and the YAML parser refuses: a tab before the first
-// bracket, \/ and surrogate pairs. Anything that is not JSON stays as it is.
+// respellJSON rewrites JSON, line for line, as YAML that means the same. YAML has other escapes, takes some
+// characters for line breaks, refuses tabs in places, and wants a key short and on its colon's line unless a ?
+// marks it. Anything that is not JSON stays as it is.
 func respellJSON(data []byte) []byte {
-	if !json.Valid(data) {
+	if !json.Valid(data) || !utf8.Valid(data) {
 		return data
 	}
-	return jsonEscape.ReplaceAllFunc(bytes.ReplaceAll(data, []byte("\t"), []byte(" ")), func(escape []byte) []byte {
-		var text string
-		if escape[1] != 'u' && escape[1] != '/' || json.Unmarshal([]byte(`"`+string(escape)+`"`), &text) != nil {
-			return escape
+	return jsonString.ReplaceAllFunc(bytes.ReplaceAll(data, []byte("\t"), []byte(" ")), func(found []byte) (respelled []byte) {
+		end := bytes.LastIndexByte(found, '"') + 1
+		if end < len(found) {
+			respelled = []byte("? ")
 		}
-		return []byte(text)
+		var text string
+		_ = json.Unmarshal(found[:end], &text) // It is valid.
+		return append(strconv.AppendQuote(respelled, text), found[end:]...)
 	})
 }

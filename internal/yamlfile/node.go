@@ -234,6 +234,21 @@ func (n *Node) JSON() json.RawMessage {
 	return encoded
 }
 
+// Size counts the values at and below n.
+func (n *Node) Size() int {
+	if n == nil {
+		return 0
+	}
+	size := 1
+	for _, item := range n.items {
+		size += item.Size()
+	}
+	for _, f := range n.fields {
+		size += f.Value.Size()
+	}
+	return size
+}
+
 // Scalars visits every single value at or below n, with the key that it stands under.
 func (n *Node) Scalars(visit func(key string, value *Node)) {
 	if n.Is(Scalar) {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"pinion/internal/problem"
 )
@@ -22,13 +24,14 @@ const (
 // Parse reads one document. It returns nil, having said why, when the file cannot be understood at all.
 // Whatever is found wrong later, through the nodes' methods, goes to the same list.
 func Parse(file string, data []byte, problems *problem.List) *Node {
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // It replaces what it cannot decode.
 	if len(data) > maxBytes {
 		problems.Add(problem.Place{File: file}, fmt.Sprintf("The file is larger than %d MiB.", maxBytes>>20),
 			"Move bulky values into var_files.")
 		return nil
 	}
-	data = respellJSON(bytes.TrimPrefix(data, []byte("\uFEFF")))
-	docs, err := documents(data)
+	data = respellJSON(data)
+	docs, err := documents(bytes.NewReader(data))
 	if err != nil {
 		*problems = append(*problems, syntaxProblem(file, data, err))
 		return nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
 	"sort"
 	"strings"
 
@@ -17,9 +16,9 @@ import (
 
 var errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
-func documents(data []byte) ([]*yaml.Node, error) {
+func documents(file io.Reader) ([]*yaml.Node, error) {
 	var all []*yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+	for decoder := yaml.NewDecoder(file); ; {
 		var doc yaml.Node
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return all, nil
@@ -36,6 +35,8 @@ func syntaxProblem(file string, data []byte, err error) problem.Problem {
 	switch {
 	case strings.Contains(cause, "UTF") || strings.Contains(cause, "control characters"):
 		remedy = "Save the file as UTF-8."
+	case strings.HasPrefix(cause, "exceeded max depth"):
+		cause, remedy = fmt.Sprintf("it nests deeper than %d levels", maxDepth), "Flatten it."
 	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")):
 		remedy = "Remove the lines of backticks, which belong to Markdown."
 	case bytes.Contains(data, []byte(":\u00a0")) || bytes.Contains(data, []byte("\n\u00a0")):
@@ -54,12 +55,35 @@ func syntaxProblem(file string, data []byte, err error) problem.Problem {
 // faultyLine finds how many lines it takes to fail as the whole file does. The parser's own line is missing for
 // some errors, and for others lies just before the enclosing block, however long that is.
 func faultyLine(data []byte) int {
-	lines := slices.Collect(bytes.Lines(data))
-	failure := func(count int) string {
+	ends := []int{0}
+	for line := range bytes.Lines(data) {
+		ends = append(ends, ends[len(ends)-1]+len(line))
+	}
+	failure := func(file io.Reader) string {
 		// The parser words an error differently when its block starts on the first line.
-		_, err := documents(append([]byte("\n"), bytes.Join(lines[:count], nil)...))
+		_, err := documents(io.MultiReader(strings.NewReader("\n"), file))
 		return fmt.Sprint(err)
 	}
-	whole := failure(len(lines))
-	return max(1, sort.Search(len(lines), func(count int) bool { return failure(count) == whole }))
+	file := &byLine{data}
+	whole := failure(file)
+	fails := func(count int) bool { return failure(bytes.NewReader(data[:ends[count]])) == whole }
+
+	// Each try parses the file anew, so the search starts where the parser stopped, and takes ever longer steps back.
+	enough, step := sort.SearchInts(ends, len(data)-len(file.unread)), 1
+	for enough > step && fails(enough-step) {
+		enough, step = enough-step, step*4
+	}
+	from := max(enough-step, 0)
+	return max(1, from+sort.Search(enough-from, func(more int) bool { return fails(from + more) }))
+}
+
+// byLine keeps the parser from reading ahead.
+type byLine struct{ unread []byte }
+
+func (r *byLine) Read(p []byte) (int, error) {
+	for line := range bytes.Lines(r.unread[:min(len(p), len(r.unread))]) {
+		r.unread = r.unread[len(line):]
+		return copy(p, line), nil
+	}
+	return 0, io.EOF
 }

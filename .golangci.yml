@@ -78,7 +78,7 @@ linters:
       rules:
         rules-do-no-io:
           files:
-            - &rules "${base-path}/internal/{change,delegation,digest,discovery,events,fingerprint,gate,grant,inventory,job,mask,notice,playscan,problem,record,registry,release,result,rootscan,score,secret,selection,sqlscan,state,target,tree,yamlfile}/**"
+            - &rules "${base-path}/internal/{change,delegation,digest,discovery,events,fingerprint,gate,grant,inventory,job,mask,nesting,notice,playscan,problem,record,registry,release,result,rootscan,score,secret,selection,sqlscan,state,target,tree,yamlfile}/**"
             - "!$test"
           deny:
             - {pkg: os$, desc: &pure "rules are pure functions: leave input and output to an adapter"}
@@ -112,6 +112,7 @@ linters:
             - pinion/internal/inventory$
             - pinion/internal/job$
             - pinion/internal/mask$
+            - pinion/internal/nesting$
             - pinion/internal/notice$
             - pinion/internal/playscan$
             - pinion/internal/problem$

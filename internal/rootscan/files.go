@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	hcljson "github.com/hashicorp/hcl/v2/json"
 
+	"pinion/internal/nesting"
 	"pinion/internal/problem"
 	"pinion/internal/tree"
 )
@@ -49,14 +50,25 @@ func configurations(entries []tree.Entry) []string {
 
 func (s *scanner) parse(name string) (file, bool) {
 	source, err := tree.ReadFile(s.tree, name)
-	if errors.Is(err, tree.ErrTooLarge) || tree.Absent(err) {
+	switch {
+	case errors.Is(err, tree.ErrTooLarge):
+		s.refuse(problem.Problem{Place: problem.Place{File: name}, Cause: problem.Sentence(tree.ErrTooLarge), Remedy: "Split it into several files."})
+		return file{}, false
+	case tree.Absent(err):
 		s.broken(problem.Place{File: name}, problem.Sentence(err))
 		return file{}, false
-	} else if err != nil {
+	case err != nil:
 		s.fail(err)
+		return file{}, false
+	case bytes.HasPrefix(source, []byte("\xff\xfe")), bytes.HasPrefix(source, []byte("\xfe\xff")):
+		s.refuse(problem.Problem{Place: problem.Place{File: name, Line: 1}, Cause: "The file is UTF-16, which OpenTofu does not read.", Remedy: "Save it as UTF-8."})
 		return file{}, false
 	}
 	f := file{name: name, source: bytes.TrimPrefix(source, []byte("\uFEFF"))}
+	if excess := nesting.Configuration(f.source, name); excess != nil {
+		s.refuse(*excess)
+		return file{}, false
+	}
 	var parsed *hcl.File
 	var diags hcl.Diagnostics
 	if f.isJSON() {
@@ -79,8 +91,24 @@ func (s *scanner) parse(name string) (file, bool) {
 }
 
 func (s *scanner) broken(at problem.Place, cause string) {
-	s.root.Broken.Add(at, cause, "Correct the file; tofu validate gives more detail.")
-	s.unresolved(at)
+	s.refuse(problem.Problem{Place: at, Cause: cause, Remedy: "Correct the file; tofu validate gives more detail."})
+}
+
+func (s *scanner) refuse(p problem.Problem) {
+	s.root.Broken.Add(p.Place, p.Cause, p.Remedy)
+	s.unresolved(p.Place)
+}
+
+// parseTemplate gives nil for one with a fault, which OpenTofu reports. One that is not safe to parse may read anything.
+func (s *scanner) parseTemplate(source []byte, file string, start hcl.Pos) (_ hclsyntax.Expression, safe bool) {
+	if excess := nesting.Template(source, file, start); excess != nil {
+		s.unresolved(excess.Place)
+		return nil, false
+	}
+	if expr, diags := hclsyntax.ParseTemplate(source, file, start); !diags.HasErrors() {
+		return expr, true
+	}
+	return nil, true
 }
 
 func place(r hcl.Range) problem.Place { return problem.Place{File: r.Filename, Line: r.Start.Line} }

@@ -44,7 +44,7 @@ func (s *scanner) module(dir string) {
 		}
 	}
 	m := module{
-		scanner: s, dir: dir, scope: staticScope(s.dir, dir, files),
+		scanner: s, dir: dir, scope: s.staticScope(dir, files),
 		templates: map[string]bool{}, sources: map[string]bool{},
 	}
 	for _, f := range files {
@@ -64,7 +64,7 @@ func (m module) declarations(body hcl.Body) {
 	for _, b := range blocks(body, "variable", "name") {
 		v := m.root.Variables[b.Labels[0]]
 		if expr := attribute(b.Body, "sensitive"); expr != nil {
-			value, _ := expr.Value(nil)
+			value, _ := m.value(expr, nil)
 			v.Sensitive = !value.RawEquals(cty.False)
 		}
 		m.root.Variables[b.Labels[0]] = v
@@ -93,8 +93,8 @@ func (m module) fixed(body hcl.Body) map[string]string {
 	attributes, nested := body.JustAttributes()
 	values := map[string]string{}
 	for name, a := range attributes {
-		value, diags := a.Expr.Value(m.scope)
-		if diags.HasErrors() || !value.IsWhollyKnown() {
+		value, ok := m.value(a.Expr, m.scope)
+		if !ok || !value.IsWhollyKnown() {
 			return nil
 		}
 		values[name] = value.GoString()

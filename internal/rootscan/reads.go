@@ -33,7 +33,7 @@ func (m module) expressions(f file) {
 		line += bytes.Count(f.source[counted:decoder.InputOffset()], []byte("\n"))
 		counted = decoder.InputOffset()
 		if text, ok := token.(string); ok {
-			if expr, diags := hclsyntax.ParseTemplate([]byte(text), f.name, hcl.Pos{Line: line}); !diags.HasErrors() {
+			if expr, _ := m.parseTemplate([]byte(text), f.name, hcl.Pos{Line: line}); expr != nil {
 				m.inspect(expr)
 			}
 		}
@@ -106,7 +106,7 @@ func (m module) templateFile(name string) {
 
 // templateText looks for file functions that a template calls itself.
 func (m module) templateText(source []byte, file string, start hcl.Pos) {
-	if expr, diags := hclsyntax.ParseTemplate(source, file, start); !diags.HasErrors() {
+	if expr, _ := m.parseTemplate(source, file, start); expr != nil {
 		m.scope = &hcl.EvalContext{Functions: m.scope.Functions}
 		m.inspect(expr)
 	}

@@ -54,6 +54,7 @@ type scanner struct {
 	modules map[string]bool
 	reads   map[string]bool
 	err     error
+	budget
 }
 
 // Scan reads the root in dir and the local modules that it calls. An error is a failure to read the tree.

@@ -1,8 +1,10 @@
 package rootscan
 
 import (
+	"maps"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -18,14 +20,17 @@ const localRounds = 8
 
 // staticScope holds what is the same in every run: path.*, a few pure functions, and the locals built from them.
 // Variables are absent, since a tfvars file or the environment may give them any value.
-func staticScope(root, dir string, files []file) *hcl.EvalContext {
+func (s *scanner) staticScope(dir string, files []file) *hcl.EvalContext {
+	root := s.dir
 	relative, _ := filepath.Rel(root, dir)
 	scope := &hcl.EvalContext{
 		Variables: map[string]cty.Value{"path": cty.ObjectVal(map[string]cty.Value{
 			"module": cty.StringVal(relative), "root": cty.StringVal("."), "cwd": cty.StringVal(path.Join(top, root)),
 		})},
 		Functions: map[string]function.Function{
-			"format": stdlib.FormatFunc, "join": stdlib.JoinFunc, "lower": stdlib.LowerFunc,
+			"format":     s.metered(stdlib.FormatFunc, s.payForFormat),
+			"join":       s.metered(stdlib.JoinFunc, s.payForJoin),
+			"lower":      stdlib.LowerFunc,
 			"dirname":    pathFunction(path.Dir),
 			"basename":   pathFunction(path.Base),
 			"pathexpand": pathFunction(func(p string) string { return p }),
@@ -46,17 +51,35 @@ func staticScope(root, dir string, files []file) *hcl.EvalContext {
 			}
 		}
 	}
-	locals := map[string]cty.Value{}
-	for range localRounds {
+	locals, learnt := map[string]cty.Value{}, map[string]bool{}
+	for round := range localRounds {
 		scope.Variables["local"] = cty.ObjectVal(locals)
-		for name, expr := range pending {
-			if value, diags := expr.Value(scope); !diags.HasErrors() && value.IsWhollyKnown() {
-				locals[name] = value
+		news := learnt
+		learnt = map[string]bool{}
+		// Sorted, so that the budget runs out at the same place in every scan.
+		for _, name := range slices.Sorted(maps.Keys(pending)) {
+			if round > 0 && (s.exhausted() || !uses(pending[name], news)) {
+				continue
+			}
+			if value, ok := s.value(pending[name], scope); ok && value.IsWhollyKnown() {
+				locals[name], learnt[name] = value, true
 				delete(pending, name)
 			}
 		}
 	}
 	return scope
+}
+
+// uses reports whether an expression may refer to one of these locals.
+func uses(expr hcl.Expression, locals map[string]bool) bool {
+	return len(locals) > 0 && slices.ContainsFunc(expr.Variables(), func(t hcl.Traversal) bool {
+		if len(t) > 1 {
+			if step, named := t[1].(hcl.TraverseAttr); named {
+				return t.RootName() == "local" && locals[step.Name]
+			}
+		}
+		return t.RootName() == "local"
+	})
 }
 
 func pathFunction(apply func(string) string) function.Function {
@@ -71,8 +94,8 @@ func pathFunction(apply func(string) string) function.Function {
 
 // text evaluates an expression that is the same string in every run.
 func (m module) text(expr hcl.Expression) (string, bool) {
-	value, diags := expr.Value(m.scope)
-	if diags.HasErrors() || !value.IsKnown() || value.IsNull() || value.Type() != cty.String {
+	value, ok := m.value(expr, m.scope)
+	if !ok || !value.IsKnown() || value.IsNull() || value.Type() != cty.String {
 		return "", false
 	}
 	return value.AsString(), true

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
 	"pinion/internal/gate"
+	"pinion/internal/nesting"
 	"pinion/internal/problem"
 	"pinion/internal/tree"
 )
@@ -23,6 +24,9 @@ func Unformatted(t tree.Tree) (problems problem.List, err error) {
 			return
 		}
 		source, _ := tree.ReadFile(t, name)
+		if nesting.Configuration(source, name) != nil {
+			return
+		}
 		if _, faults := hclsyntax.ParseConfig(source, name, hcl.InitialPos); faults.HasErrors() {
 			return
 		}

@@ -18,7 +18,7 @@ type Config map[Setting]string
 
 // ParseConfig reads Python's INI dialect. It skips what it does not understand: Ansible reports that itself.
 func ParseConfig(data []byte) Config {
-	config := Config{}
+	lines := map[Setting][]string{}
 	var last Setting
 	lastIndent := 0
 	for line := range strings.Lines(strings.TrimPrefix(string(data), byteOrderMark)) {
@@ -29,13 +29,19 @@ func ParseConfig(data []byte) Config {
 		switch {
 		case line == "" || line[0] == '#' || line[0] == ';':
 		case last.Key != "" && indent > lastIndent:
-			config[last] = strings.TrimSpace(config[last] + "\n" + line)
+			lines[last] = append(lines[last], line)
 		case line[0] == '[':
 			section, _, _ := strings.Cut(line[1:], "]")
 			last = Setting{Section: section}
 		case separator > 0:
 			last.Key, lastIndent = strings.ToLower(strings.TrimSpace(line[:separator])), indent
-			config[last] = unquote(strings.TrimSpace(line[separator+1:]))
+			lines[last] = []string{unquote(strings.TrimSpace(line[separator+1:]))}
+		}
+	}
+	config := Config{}
+	for setting, value := range lines {
+		if config[setting] = value[0]; len(value) > 1 {
+			config[setting] = strings.TrimSpace(strings.Join(value, "\n"))
 		}
 	}
 	return config

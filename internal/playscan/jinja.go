@@ -34,23 +34,31 @@ func (s *scanner) template(at scope) {
 		s.giveUp(at, template)
 		return
 	}
+	if at.line = 1; !s.affords(at, 1, len(data)) {
+		return
+	}
 	source := string(data)
-	at.line = 1
 	s.expressions(at, source)
+	here := cursor{scope: at, source: source}
 	for _, match := range inclusion.FindAllStringSubmatchIndex(source, -1) {
-		s.follow(at.below(source[:match[0]]), asPath(source[match[2]:match[3]]), "templates", template)
+		here.advance(match[0])
+		s.follow(here.scope, asPath(source[match[2]:match[3]]), "templates", template)
 	}
 }
 
 // expressions follows the lookups in a text, and the paths that it builds from playbook_dir or role_path.
 func (s *scanner) expressions(at scope, source string) {
+	here := cursor{scope: at, source: source}
 	for _, call := range lookupCall.FindAllStringIndex(source, -1) {
-		before := source[:call[1]]
-		// A template for another language may well call a function named query.
-		if at.inTemplateText(before) {
+		// A template for another language may well call a function named query. In YAML, conditions are
+		// expressions without braces.
+		if here.advance(call[1]); at.inTemplate && !here.inJinja {
 			continue
 		}
 		args := splitOutside(source[call[1]:], ",")
+		if !s.affords(here.scope, regexpCost, len(strings.Join(args, ","))) {
+			return
+		}
 		var terms []string
 		for _, arg := range args[1:] {
 			if pair := namedArgument.FindStringSubmatch(arg); pair == nil {
@@ -59,7 +67,7 @@ func (s *scanner) expressions(at scope, source string) {
 				terms = append(terms, pair[1]+"="+asPath(pair[2]))
 			}
 		}
-		s.lookup(at.below(before), asPath(args[0]), terms)
+		s.lookup(here.scope, asPath(args[0]), terms)
 	}
 	for _, use := range folderUse.FindAllStringSubmatch(source, -1) {
 		name := "{{ " + use[1] + " }}" + use[2]
@@ -73,16 +81,22 @@ func (s *scanner) expressions(at scope, source string) {
 	}
 }
 
-// inTemplateText reports whether the end of before lies outside Jinja's braces, in a file that is no YAML.
-// In YAML, conditions are expressions without braces.
-func (at scope) inTemplateText(before string) bool {
-	opened := max(strings.LastIndex(before, "{{"), strings.LastIndex(before, "{%"))
-	return at.inTemplate && opened <= max(strings.LastIndex(before, "}}"), strings.LastIndex(before, "%}"))
+// cursor moves forward through a text, and keeps its line and whether it is within Jinja's braces.
+type cursor struct {
+	scope
+	source  string
+	offset  int
+	inJinja bool
 }
 
-func (at scope) below(skipped string) scope {
-	at.line += strings.Count(skipped, "\n")
-	return at
+func (c *cursor) advance(to int) {
+	passed := c.source[c.offset:to]
+	opened := max(strings.LastIndex(passed, "{{"), strings.LastIndex(passed, "{%"))
+	closed := max(strings.LastIndex(passed, "}}"), strings.LastIndex(passed, "%}"))
+	if opened != closed {
+		c.inJinja = opened > closed
+	}
+	c.line, c.offset = c.line+strings.Count(passed, "\n"), to
 }
 
 func (s *scanner) lookup(at scope, plugin string, terms []string) {

@@ -36,21 +36,27 @@ func (s *scanner) loopOf(at scope, task mapping) loop {
 }
 
 // expand gives a value once for each item. What it cannot fill in stays an expression.
-func (l loop) expand(value string) []string {
+func (s *scanner) expand(at scope, l loop, value string) []string {
 	if len(l.items) == 0 || !computed(value) {
 		return []string{value}
 	}
 	var values []string
 	for _, item := range l.items {
+		if !s.affords(at, 1, stepCost+len(value)) {
+			break
+		}
 		values = append(values, expression.ReplaceAllStringFunc(value, func(whole string) string {
 			inner := strings.Trim(whole, "{} ")
+			filled := ""
 			if inner == l.variable {
-				return cmp.Or(text(item), whole)
+				filled = text(item)
+			} else if field, ok := strings.CutPrefix(inner, l.variable+"."); ok && s.affords(at, len(item.Content), 1) {
+				filled = text(fields(item)[field])
 			}
-			if field, ok := strings.CutPrefix(inner, l.variable+"."); ok {
-				return cmp.Or(text(fields(item)[field]), whole)
+			if filled == "" || !s.affords(at, 1, len(filled)) {
+				return whole
 			}
-			return whole
+			return filled
 		}))
 	}
 	return values

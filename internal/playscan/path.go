@@ -43,7 +43,7 @@ func (s *scanner) followIn(at scope, name string, bases []string, as content) (f
 		s.giveUp(at, as)
 		return false
 	}
-	if pattern == "" || onWorker(pattern) {
+	if pattern == "" || onWorker(pattern) || !s.affords(at, len(bases), stepCost+len(pattern)) {
 		return false
 	}
 	slices.Sort(bases)

@@ -42,6 +42,7 @@ type scanner struct {
 	paths map[string]bool
 	seen  map[visit]bool
 	reads Reads
+	spent int
 }
 
 // content is how Ansible treats a file that it reads.
@@ -154,6 +155,9 @@ func (s *scanner) list(at scope, dir string) []tree.Entry {
 	entries, err := tree.ReadDir(s.tree, dir)
 	if err != nil && !tree.Absent(err) {
 		s.giveUp(at, tasks)
+	}
+	if !s.affords(at, len(entries), stepCost) {
+		return nil
 	}
 	return entries
 }

@@ -116,7 +116,7 @@ func (s *scanner) module(at scope, name string, args mapping, each loop) {
 		s.reads.AddsHosts = true
 	case "include_role", "import_role":
 		at = s.delegated(at, fields(args["apply"]))
-		for _, role := range each.expand(text(args["name"]) + text(args["role"])) {
+		for _, role := range s.expand(at, each, text(args["name"])+text(args["role"])) {
 			s.findRole(at, role)
 		}
 	case "debug", "assert", "fail", "set_fact":
@@ -139,7 +139,7 @@ func (s *scanner) source(at scope, module string, reads source, args mapping, ea
 		if args[name] == nil {
 			continue
 		}
-		for _, file := range each.expand(text(args[name])) {
+		for _, file := range s.expand(at, each, text(args[name])) {
 			if module == "script" {
 				file = unquote(word.FindString(file))
 			}
@@ -158,7 +158,7 @@ func (s *scanner) localArguments(at scope, args mapping, each loop) {
 	}
 	for _, value := range args {
 		for _, item := range items(value) {
-			for _, argument := range each.expand(text(item)) {
+			for _, argument := range s.expand(at, each, text(item)) {
 				s.addNamed(expression.ReplaceAllString(argument, "*"), dirs...)
 			}
 		}

@@ -21,6 +21,9 @@ var (
 // document parses the scope's file and follows the lookups in all its strings. It is nil if there is nothing to read.
 func (s *scanner) document(at scope, as content) *yaml.Node {
 	data, err := tree.ReadFile(s.tree, at.file)
+	if !s.affords(at, 1, parsingCost(data)) {
+		return nil
+	}
 	var doc yaml.Node
 	if err == nil {
 		err = yaml.Unmarshal(bytes.TrimPrefix(data, []byte(byteOrderMark)), &doc)
@@ -33,6 +36,9 @@ func (s *scanner) document(at scope, as content) *yaml.Node {
 		return nil
 	}
 	if len(doc.Content) == 0 || doc.Content[0].Tag == "!!null" {
+		return nil
+	}
+	if aliased, _ := aliasCost(&doc, map[*yaml.Node]int{}); as != variables && !s.affords(at, 1, aliased) {
 		return nil
 	}
 	s.everyValue(at, doc.Content[0])

@@ -1,14 +1,11 @@
 package change
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
 
@@ -16,58 +13,8 @@ import (
 	"pinion/internal/mask"
 )
 
-// MaxPlanSize bounds a plan's JSON, far above that of 10,000 objects. Whoever reads one stops there.
-const MaxPlanSize = 512 << 20
-
-var (
-	// ErrPlanTooLarge marks a plan past MaxPlanSize.
-	ErrPlanTooLarge = fmt.Errorf("the plan's JSON is larger than %d MiB: split the root into several Targets", MaxPlanSize>>20)
-	// ErrUnsupported marks a plan that Pinion cannot judge, and so never applies.
-	ErrUnsupported = errors.New("this release of Pinion cannot judge the plan")
-)
-
-// Parse reads the output of `tofu show -json`.
-func Parse(data []byte) (*tfjson.Plan, error) {
-	var head struct {
-		FormatVersion string          `json:"format_version"`
-		Errored       bool            `json:"errored"`
-		StateValues   json.RawMessage `json:"values"`
-		Planned       json.RawMessage `json:"planned_values"`
-		Changes       json.RawMessage `json:"resource_changes"`
-		Outputs       json.RawMessage `json:"output_changes"`
-	}
-	if bytes.HasPrefix(data, []byte("PK")) {
-		return nil, errors.New("this is a saved plan, not its JSON: convert it with tofu show -json")
-	}
-	if err := json.Unmarshal(data, &head); err != nil {
-		return nil, fmt.Errorf("this is not a plan's JSON (%w): make it with tofu show -json PLAN", err)
-	}
-	if head.FormatVersion == "" || head.StateValues != nil {
-		return nil, errors.New("this JSON is not a plan: make it with tofu show -json PLAN")
-	}
-	if err := checkFormat(head.FormatVersion); err != nil {
-		return nil, err
-	}
-	if head.Errored {
-		return nil, errors.New("planning ended in an error, so this plan is incomplete: correct the error and plan again")
-	}
-	if head.Planned == nil && head.Changes == nil && head.Outputs == nil {
-		return nil, errors.New("this JSON holds no plan: make it with tofu show -json PLAN")
-	}
-	plan := new(tfjson.Plan)
-	plan.UseJSONNumber(true)
-	if err := plan.UnmarshalJSON(data); err != nil {
-		return nil, fmt.Errorf("the plan is malformed: %w", err)
-	}
-	return plan, nil
-}
-
-func checkFormat(version string) error {
-	if !strings.HasPrefix(version, "1.") {
-		return fmt.Errorf("%w: its format version is %q, and only 1.x is known", ErrUnsupported, version)
-	}
-	return nil
-}
+// ErrUnsupported marks a plan that Pinion cannot judge, and so never applies.
+var ErrUnsupported = errors.New("this release of Pinion cannot judge the plan")
 
 // Classify names each change. It adds the plan's sensitive values to secrets, and masks every value with them:
 // providers copy a sensitive value into attributes that are not marked.

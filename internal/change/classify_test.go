@@ -42,7 +42,7 @@ func plan(r tofuroot.Root, configuration string) []byte {
 	return r.Tofu(0, "show", "-json", "saved")
 }
 
-func classified(t *testing.T, shown []byte) (change.Plan, map[string]change.Forecast) {
+func classified(t testing.TB, shown []byte) (change.Plan, map[string]change.Forecast) {
 	t.Helper()
 	raw, err := change.Parse(shown)
 	must(t, err)
@@ -225,7 +225,7 @@ func TestWhatIsNotKnownIsRefused(t *testing.T) {
 	same(t, []any{fmt.Sprint(plan.Destructive), plan.Changes[0].Verbs}, []any{"[Forget terraform_data.a]", []change.Verb{change.Create}})
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -1,7 +1,6 @@
 package change
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -64,31 +63,48 @@ func harvest(s sides, secrets *mask.Set) {
 	}
 }
 
-func leaves(v value) []string {
+func leaves(v value) []string { return appendLeaves(nil, v) }
+
+func appendLeaves(found []string, v value) []string {
 	switch v := v.(type) {
 	case string:
-		return []string{v}
+		return append(found, v)
 	case json.Number:
-		return []string{v.String()}
+		return append(found, v.String())
 	}
-	var found []string
 	keys, _ := sides{before: v}.keys()
 	for _, key := range keys {
-		found = append(found, leaves(child(v, key))...)
+		found = appendLeaves(found, child(v, key))
 	}
 	return found
 }
 
+// holdsSecret looks at keys too: a map may be keyed by a token.
 func holdsSecret(v value, secrets *mask.Set) bool {
+	switch v := v.(type) {
+	case map[string]value:
+		for key, inner := range v {
+			if secrets.Holds(key) || holdsSecret(inner, secrets) {
+				return true
+			}
+		}
+		return false
+	case []value:
+		return slices.ContainsFunc(v, func(item value) bool { return holdsSecret(item, secrets) })
+	}
 	return slices.ContainsFunc(leaves(v), secrets.Holds)
+}
+
+// HoldsSecret reports whether a secret stands anywhere in a JSON value.
+func HoldsSecret(raw json.RawMessage, secrets *mask.Set) bool {
+	var v value
+	return decode(raw, &v) == nil && holdsSecret(v, secrets)
 }
 
 // Leaves lists the strings and numbers inside a JSON value, which is how a sensitive one is masked.
 func Leaves(raw json.RawMessage) []string {
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.UseNumber()
 	var v value
-	if decoder.Decode(&v) != nil {
+	if decode(raw, &v) != nil {
 		return nil
 	}
 	return leaves(v)

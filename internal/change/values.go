@@ -76,23 +76,23 @@ func child(v value, key string) value {
 // differences lists the innermost values that change.
 func differences(c *tfjson.Change, secrets *mask.Set) []Attribute {
 	var found []Attribute
-	var walk func(path string, trail []string, s sides)
-	walk = func(path string, trail []string, s sides) {
+	var walk func(path string, forcing *replacePaths, s sides)
+	walk = func(path string, forcing *replacePaths, s sides) {
 		keys, list := s.keys()
 		alike := s.before == nil || s.after == nil || reflect.TypeOf(s.before) == reflect.TypeOf(s.after)
 		if len(keys) > 0 && alike && !s.sensitive() && s.unknown != true {
 			for _, key := range keys {
-				walk(path+step(key, list), append(trail, key), s.at(key))
+				walk(path+step(key, list), forcing.at(key), s.at(key))
 			}
 		} else if marked(s.unknown) || !reflect.DeepEqual(s.before, s.after) {
 			before, after := s.show(secrets)
 			found = append(found, Attribute{
 				Path: secrets.String(strings.TrimPrefix(path, ".")), Before: before, After: after,
-				ForcesReplacement: forces(c.ReplacePaths, trail),
+				ForcesReplacement: forcing != nil,
 			})
 		}
 	}
-	walk("", nil, sidesOf(c))
+	walk("", indexPaths(c.ReplacePaths), sidesOf(c))
 	return found
 }
 
@@ -106,16 +106,37 @@ func step(key string, list bool) string {
 	return fmt.Sprintf("[%q]", key)
 }
 
-func forces(replacePaths []value, trail []string) bool {
-	return slices.ContainsFunc(replacePaths, func(p value) bool {
-		steps, _ := p.([]value)
-		for i := range min(len(steps), len(trail)) {
-			if fmt.Sprint(steps[i]) != trail[i] {
-				return false
+// replacePaths is one place on the paths that force a Replace. It is nil for a place beside them all.
+type replacePaths struct {
+	ends  bool
+	below map[string]*replacePaths
+}
+
+func indexPaths(paths []value) *replacePaths {
+	if len(paths) == 0 {
+		return nil
+	}
+	top := &replacePaths{below: map[string]*replacePaths{}}
+	for _, path := range paths {
+		at := top
+		steps, _ := path.([]value)
+		for _, step := range steps {
+			key := fmt.Sprint(step)
+			if at.below[key] == nil {
+				at.below[key] = &replacePaths{below: map[string]*replacePaths{}}
 			}
+			at = at.below[key]
 		}
-		return true
-	})
+		at.ends = true
+	}
+	return top
+}
+
+func (p *replacePaths) at(key string) *replacePaths {
+	if p == nil || p.ends {
+		return p
+	}
+	return p.below[key]
 }
 
 // marked reports whether a mask is true anywhere.

@@ -3,14 +3,13 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
-	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"pinion/internal/change"
 	"pinion/internal/mask"
@@ -109,7 +108,7 @@ func Parse(data []byte, secrets *mask.Set) (State, error) {
 // Conceal makes each output that holds a secret sensitive. Call it again when more secrets have become known.
 func (s State) Conceal(secrets *mask.Set) {
 	for name, o := range s.Outputs {
-		o.Sensitive = o.Sensitive || slices.ContainsFunc(change.Leaves(o.Value), secrets.Holds)
+		o.Sensitive = o.Sensitive || change.HoldsSecret(o.Value, secrets)
 		s.Outputs[name] = o
 	}
 }
@@ -127,43 +126,15 @@ func (i instance) index() string {
 
 func (i instance) secrets() []string {
 	var found []string
+	attributes := &value{raw: i.Attributes}
 	for _, path := range i.Sensitive {
-		at := i.Attributes
+		at := attributes
 		for _, step := range path {
-			key := untyped(step.Value)
+			key := (&value{raw: step.Value}).untyped().raw
 			// An object of the user's may have the very shape of a typed value.
-			if inner := descend(untyped(at), key); inner != nil {
-				at = inner
-			} else {
-				at = descend(at, key)
-			}
+			at = cmp.Or(at.untyped().descend(key), at.descend(key), &value{})
 		}
-		found = append(found, change.Leaves(untyped(at))...)
+		found = append(found, change.Leaves(at.untyped().raw)...)
 	}
 	return found
-}
-
-// untyped unwraps a value that the state stores together with its type.
-func untyped(v json.RawMessage) json.RawMessage {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(v, &fields) != nil || len(fields) != 2 || fields["value"] == nil {
-		return v
-	}
-	if _, err := ctyjson.UnmarshalType(fields["type"]); err != nil {
-		return v
-	}
-	return fields["value"]
-}
-
-func descend(v, key json.RawMessage) json.RawMessage {
-	var name string
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(key, &name) == nil && json.Unmarshal(v, &fields) == nil {
-		return fields[name]
-	}
-	var items []json.RawMessage
-	if i, err := strconv.Atoi(string(key)); err == nil && json.Unmarshal(v, &items) == nil && i >= 0 && i < len(items) {
-		return items[i]
-	}
-	return nil
 }

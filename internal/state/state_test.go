@@ -110,3 +110,11 @@ func must(t *testing.T, err error) {
 		t.Fatal(err)
 	}
 }
+
+func TestAnOutputKeyedByASecretIsSensitive(t *testing.T) {
+	s, err := state.Parse([]byte(`{"version": 4, "outputs": {"token": {"value": "planted", "sensitive": true},
+		"keyed": {"value": [{"planted": 1}]}, "plain": {"value": [{"other": 1}]}}}`), &mask.Set{})
+	if must(t, err); !s.Outputs["keyed"].Sensitive || s.Outputs["plain"].Sensitive {
+		t.Errorf("got %+v", s.Outputs)
+	}
+}

@@ -102,7 +102,7 @@ func (r Run) execute(ctx context.Context, flags ...string) (ending, error) {
 	if err != nil {
 		return ending{}, err
 	}
-	return ending{exit: exit, events: readEvents(w.file(eventsFile)), output: said.String()}, nil
+	return ending{exit: exit, events: r.readEvents(w.file(eventsFile)), output: said.String()}, nil
 }
 
 func (r Run) validate() error {

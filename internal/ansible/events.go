@@ -1,7 +1,7 @@
 package ansible
 
 import (
-	"bytes"
+	"bufio"
 	"encoding/json"
 	"maps"
 	"os"
@@ -28,17 +28,24 @@ type event struct {
 }
 
 // readEvents stops at the first damaged line. The last event is then missing, and without it no run is a success.
-func readEvents(file string) []event {
-	data, _ := os.ReadFile(file)
-	var events []event
-	for line := range bytes.Lines(data) {
+func (r Run) readEvents(name string) (events []event) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	for lines := bufio.NewReader(file); ; {
+		line, _ := lines.ReadBytes('\n')
 		var e event
 		if json.Unmarshal(line, &e) != nil {
-			break
+			return events
+		}
+		// A failed task's message holds all that its command printed.
+		if e.Status == StatusFailed {
+			e.Message = r.brief(e.Message)
 		}
 		events = append(events, e)
 	}
-	return events
 }
 
 // history is what the events add up to.

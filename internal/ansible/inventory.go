@@ -64,11 +64,11 @@ func (r Run) inventoryName(h Host) string {
 	return h.Name
 }
 
-func (r Run) declaredName(inventoryName string) string {
-	for _, h := range r.Hosts {
-		if r.inventoryName(h) == inventoryName {
-			return h.Name
-		}
+// declaredNames gives each host's own name by its name in the inventory.
+func (r Run) declaredNames() map[string]string {
+	names := map[string]string{}
+	for _, h := range slices.Backward(r.Hosts) {
+		names[r.inventoryName(h)] = h.Name
 	}
-	return inventoryName
+	return names
 }

@@ -23,8 +23,9 @@ type failure struct {
 
 func (r Run) judge(e ending) Report {
 	h := replay(e.events)
-	for i := range h.tasks {
-		h.tasks[i].Host = r.declaredName(h.tasks[i].Host)
+	declared := r.declaredNames()
+	for i, task := range h.tasks {
+		h.tasks[i].Host = cmp.Or(declared[task.Host], task.Host)
 	}
 	report := r.report(r.failure(e, h))
 	for _, task := range h.tasks {
@@ -146,8 +147,10 @@ func (r Run) report(f failure) Report {
 // brief masks before it reshapes, since a secret that is cut or rewrapped is no longer recognized.
 func (r Run) brief(text string) string {
 	text = strings.TrimPrefix(r.secrets().String(text), "Task failed: ")
-	if checkout, err := filepath.EvalSymlinks(r.Checkout); err == nil && filepath.IsAbs(checkout) {
-		text = strings.ReplaceAll(text, checkout+"/", "")
+	if strings.Contains(text, "/") {
+		if checkout, err := filepath.EvalSymlinks(r.Checkout); err == nil && filepath.IsAbs(checkout) {
+			text = strings.ReplaceAll(text, checkout+"/", "")
+		}
 	}
 	text = strings.TrimRight(strings.Join(strings.Fields(text), " "), ".:")
 	if len(text) > maxCause {

@@ -12,10 +12,15 @@ import (
 	"strings"
 
 	"pinion/internal/change"
+	"pinion/internal/problem"
 )
 
-// maxLine bounds the memory for one event. A longer one is dropped, and the log is then not whole.
-const maxLine = 16 << 20
+const (
+	// maxLine bounds the memory for one event. A longer one is dropped, and the log is then not whole.
+	maxLine = 16 << 20
+	// keptErrors is the size past which errors are only counted. None is cut, since half a secret cannot be masked.
+	keptErrors = 64 << 10
+)
 
 type event struct {
 	Type    string `json:"type"`
@@ -48,9 +53,12 @@ type Log struct {
 	// Text takes the log in readable form, not yet masked. It may be nil.
 	Text io.Writer
 	// Errors are the error diagnostics, not yet masked. They never quote source, which may hold a secret.
+	// When there are too many to keep, the last entry counts the rest.
 	Errors []string
 
 	line                          []byte
+	overlong                      bool
+	errorBytes, errorsLeftOut     int
 	objects                       map[change.Address]progress
 	begun, ended, torn, abandoned bool
 	reached                       bool
@@ -58,15 +66,20 @@ type Log struct {
 
 func (l *Log) Write(p []byte) (int, error) {
 	for piece := range bytes.Lines(p) {
-		if len(l.line)+len(piece) > maxLine {
-			l.torn = true
+		if l.overlong = l.overlong || len(l.line)+len(piece) > maxLine; l.overlong {
+			l.line, l.torn = nil, true
 		} else {
 			l.line = append(l.line, piece...)
 		}
-		if piece[len(piece)-1] == '\n' {
-			l.read(l.line)
-			l.line = l.line[:0]
+		if piece[len(piece)-1] != '\n' {
+			break
 		}
+		if l.overlong {
+			l.say(fmt.Sprintf("[a line of more than %d MiB left out]\n", maxLine>>20))
+		} else {
+			l.read(l.line)
+		}
+		l.line, l.overlong = l.line[:0], false
 	}
 	return len(p), nil
 }
@@ -125,9 +138,20 @@ func (l *Log) diagnostic(e event) string {
 	if d.Severity != "error" {
 		return "Warning: " + text
 	}
-	l.Errors = append(l.Errors, text)
+	l.keep(text)
 	l.abandoned = l.abandoned || d.Summary == "Plugin did not respond"
 	return "Error: " + text
+}
+
+func (l *Log) keep(text string) {
+	if l.errorBytes <= keptErrors {
+		l.Errors, l.errorBytes = append(l.Errors, text), l.errorBytes+len(text)+1
+		return
+	}
+	if l.errorsLeftOut++; l.errorsLeftOut == 1 {
+		l.Errors = append(l.Errors, "")
+	}
+	l.Errors[len(l.Errors)-1] = "and " + problem.Count(l.errorsLeftOut, "more error")
 }
 
 // Whole reports whether the log of an apply accounts for everything, from the first event to a summary or an

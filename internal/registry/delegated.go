@@ -82,5 +82,7 @@ func (l *loader) workload(t *Target, n *yamlfile.Node) (w score.Workload) {
 
 func (l *loader) refer(t *Target, ref reference) {
 	l.references[t.Name] = append(l.references[t.Name], ref)
-	t.DependsOn = slices.Compact(slices.Sorted(slices.Values(append(t.DependsOn, ref.Target))))
+	if at, listed := slices.BinarySearch(t.DependsOn, ref.Target); !listed {
+		t.DependsOn = slices.Insert(t.DependsOn, at, ref.Target)
+	}
 }

@@ -46,12 +46,15 @@ func (l *loader) upstreams(t *Target, x extras) {
 
 // dependencies checks every reference. Without a matrix it then orders the Targets, upstreams first.
 func (l *loader) dependencies() {
+	names := l.Names()
 	for i, t := range l.Targets {
 		for _, ref := range l.references[t.Name] {
 			upstream, known := l.Target(ref.Target)
 			switch {
+			case l.problems.Full():
+				return
 			case !known:
-				l.problems.Add(ref.at, fmt.Sprintf("There is no Target %s.", ref.Target), problem.Choose(string(ref.Target), l.Names()))
+				l.problems.Add(ref.at, fmt.Sprintf("There is no Target %s.", ref.Target), problem.Choose(string(ref.Target), names))
 			case l.HasMatrix && l.index[ref.Target] > i:
 				l.problems.Add(ref.at, fmt.Sprintf("%s depends on %s, which has a higher order.", t.Name, ref.Target), "List each Target after those that it depends on.")
 			case ref.Output != "" && !upstream.offers(ref.Output):
@@ -82,14 +85,15 @@ func (t *Target) offered() []string {
 func (l *loader) walk() []Target {
 	var ordered []Target
 	var trail []string
-	seen := map[target.Name]bool{}
+	seen, onTrail := map[target.Name]bool{}, map[target.Name]int{}
 	var visit func(t *Target)
 	visit = func(t *Target) {
-		seen[t.Name], trail = true, append(trail, string(t.Name))
+		seen[t.Name], onTrail[t.Name] = true, len(trail)
+		trail = append(trail, string(t.Name))
+		defer delete(onTrail, t.Name)
 		for _, ref := range l.references[t.Name] {
-			if start := slices.Index(trail, string(ref.Target)); start >= 0 {
-				l.problems.Add(ref.at, fmt.Sprintf("The dependencies form a cycle: %s -> %s.", strings.Join(trail[start:], " -> "), ref.Target),
-					"Remove one of them.")
+			if start, cyclic := onTrail[ref.Target]; cyclic {
+				l.problems.Add(ref.at, fmt.Sprintf("The dependencies form a cycle: %s -> %s.", chain(trail[start:]), ref.Target), "Remove one of them.")
 			} else if upstream, known := l.Target(ref.Target); known && !seen[ref.Target] {
 				visit(upstream)
 			}
@@ -102,6 +106,15 @@ func (l *loader) walk() []Target {
 		}
 	}
 	return ordered
+}
+
+// chain leaves out the middle of a long one.
+func chain(names []string) string {
+	const end = 10
+	if more := len(names) - 2*end; more > 1 {
+		names = slices.Concat(names[:end], []string{fmt.Sprintf("%d more", more)}, names[len(names)-end:])
+	}
+	return strings.Join(names, " -> ")
 }
 
 // Upstreams lists everything that a Target depends on, directly or not, nearest first.

@@ -58,8 +58,15 @@ func (l *loader) manifest(t *Target, n *yamlfile.Node) target.Values {
 		if file == "" {
 			return nil
 		}
-		t.Files, n = append(t.Files, file), l.parse(file)
+		if t.Files = append(t.Files, file); l.manifests[file] == nil {
+			l.manifests[file] = factsOf(l.parse(file))
+		}
+		return l.manifests[file]
 	}
+	return factsOf(n)
+}
+
+func factsOf(n *yamlfile.Node) target.Values {
 	facts := target.Values{}
 	for _, f := range n.Fields() {
 		facts[f.Key] = f.Value.JSON()

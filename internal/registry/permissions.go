@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -23,6 +24,9 @@ func (l *loader) permissions() {
 	}
 	claims, environments := map[use]claim{}, l.settings.Environments(l.tree)
 	for _, name := range l.permissionFiles(grant.Dir) {
+		if l.problems.Full() {
+			return
+		}
 		before := len(l.problems)
 		// An address is OpenTofu's own text, and its key may look like a secret.
 		doc := l.parseUnchecked(name)
@@ -47,8 +51,10 @@ func (l *loader) permissions() {
 			l.Warnings.Add(doc.Get("target").Place, fmt.Sprintf("There is no Target %s, so the file permits nothing.", file.Target), "Correct or delete it.")
 		default:
 			t.Grants = append(t.Grants, file.Grants...)
-			slices.SortFunc(t.Grants, grant.Compare)
 		}
+	}
+	for _, t := range l.Targets {
+		slices.SortFunc(t.Grants, grant.Compare)
 	}
 }
 
@@ -72,7 +78,7 @@ func (l *loader) permissionFiles(dir string) []string {
 // Sharing lists the Targets that hold a grant of a change.
 func (r *Registry) Sharing(id grant.ChangeID) (names []target.Name) {
 	for _, t := range r.Targets {
-		if slices.ContainsFunc(t.Grants, func(g grant.Grant) bool { return g.Change == id }) {
+		if _, holds := slices.BinarySearchFunc(t.Grants, id, func(g grant.Grant, id grant.ChangeID) int { return cmp.Compare(g.Change, id) }); holds {
 			names = append(names, t.Name)
 		}
 	}

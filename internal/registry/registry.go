@@ -128,6 +128,8 @@ type loader struct {
 	roots      map[string]rootscan.Root
 	// objects holds the Target that releases each service.
 	objects map[string]target.Name
+	// manifests holds each file's facts, since all rows may share one.
+	manifests map[string]target.Values
 }
 
 func newLoader(t tree.Tree, settings Settings, env target.Environment) *loader {
@@ -138,6 +140,7 @@ func newLoader(t tree.Tree, settings Settings, env target.Environment) *loader {
 		},
 		reader: reader{tree: t}, settings: settings,
 		references: map[target.Name][]reference{}, roots: map[string]rootscan.Root{}, objects: map[string]target.Name{},
+		manifests: map[string]target.Values{},
 	}
 }
 

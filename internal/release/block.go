@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"pinion/internal/change"
 	"pinion/internal/yamlfile"
 )
 
@@ -22,12 +23,17 @@ func Read(block *yamlfile.Node, row Row) []Unit {
 		keys = append(keys, string(r.kind))
 	}
 	block.Only(keys...)
+	addresses, objects := map[change.Address]bool{}, map[string]bool{}
+	for _, u := range row.Earlier {
+		addresses[u.Address()], objects[u.Object] = true, true
+	}
 	for _, r := range readers {
 		n := block.Get(string(r.kind))
 		for _, u := range r.read(n, row) {
-			if slices.ContainsFunc(row.Earlier, func(e Unit) bool { return e.Address() == u.Address() || e.Object == u.Object }) {
+			if addresses[u.Address()] || objects[u.Object] {
 				n.Fault(fmt.Sprintf("%s is declared twice.", u.Name), "Give each service a name of its own.")
 			}
+			addresses[u.Address()], objects[u.Object] = true, true
 			row.Earlier = append(row.Earlier, u)
 		}
 	}

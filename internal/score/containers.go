@@ -24,6 +24,10 @@ func (r *reader) containers(n, name *yamlfile.Node) {
 	if len(all) == 0 || name == nil {
 		return
 	}
+	if len(all) > maxContainers {
+		n.Fault(fmt.Sprintf("The Score file has more than %d containers.", maxContainers), "Split it into several workloads.")
+		return
+	}
 	shared, services := r.annotated(own), list(string(release.CloudRun), n)
 	for _, f := range all {
 		checkName(f.Value, f.Key)

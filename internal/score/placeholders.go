@@ -59,7 +59,15 @@ func (r *reader) expand(n *yamlfile.Node, within reach) string {
 		if at == nil {
 			break
 		}
+		if r.overfull() {
+			return release.Hole("unknown")
+		}
 		value, isHole := r.resolve(n, rest[at[0]:at[1]], within)
+		if r.placeholders, r.filled = r.placeholders+1, r.filled+len(value); r.overfull() {
+			n.Fault(fmt.Sprintf("The file has more than %d placeholders, or they stand for more than %d MiB.", maxPlaceholders, maxFilled>>20),
+				"Use fewer, or split it into several workloads.")
+			return release.Hole("unknown")
+		}
 		all.WriteString(rest[:at[0]] + value)
 		if isHole {
 			value = " "
@@ -72,6 +80,8 @@ func (r *reader) expand(n *yamlfile.Node, within reach) string {
 	}
 	return all.String() + rest
 }
+
+func (r *reader) overfull() bool { return r.placeholders > maxPlaceholders || r.filled > maxFilled }
 
 // resolve gives a hole after a fault, which later checks of the value let pass.
 func (r *reader) resolve(n *yamlfile.Node, written string, within reach) (value string, isHole bool) {
@@ -131,11 +141,10 @@ func (r *reader) input(name string, input Input) (hole string) {
 
 // splitPath splits at each dot that no backslash precedes.
 func splitPath(path string) (keys []string) {
-	for part := range strings.SplitSeq(path, ".") {
-		if last := len(keys) - 1; last >= 0 && strings.HasSuffix(keys[last], `\`) {
-			keys[last] = strings.TrimSuffix(keys[last], `\`) + "." + part
-		} else {
-			keys = append(keys, part)
+	start := 0
+	for i := range len(path) + 1 {
+		if i == len(path) || path[i] == '.' && !strings.HasSuffix(path[:i], `\`) {
+			keys, start = append(keys, strings.ReplaceAll(path[start:i], `\.`, ".")), i+1
 		}
 	}
 	return keys

@@ -52,6 +52,15 @@ const (
 	ownPrefix = "pinion/"
 )
 
+// A workload has a few dozen of each.
+const (
+	maxContainers   = 100
+	maxValues       = 10_000
+	maxPlaceholders = 10_000
+	// maxFilled bounds the text that placeholders stand for.
+	maxFilled = 4 << 20
+)
+
 // nameForm has no _, so no two pairs of a resource and an output are joined into one name.
 var nameForm = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
 
@@ -61,10 +70,16 @@ type reader struct {
 	metadata *yamlfile.Node
 	// literals are the values of each external resource.
 	literals map[string]*yamlfile.Node
+	// placeholders and filled count towards their limits.
+	placeholders, filled int
 }
 
 // Read reads a Score file, whose faults go to the document's list. Units leaves out the row's earlier ones.
 func Read(doc *yamlfile.Node, row release.Row) Workload {
+	if doc.Size() > maxValues {
+		doc.Fault(fmt.Sprintf("The Score file holds more than %d values.", maxValues), "Split it into several workloads.")
+		return Workload{}
+	}
 	doc.Only("apiVersion", "metadata", "resources", "containers", "service")
 	yamlfile.Word(doc.Need("apiVersion", apiVersion), apiVersion)
 	r := reader{row: row, metadata: doc.Need("metadata", "{name: shop}"), literals: map[string]*yamlfile.Node{}}

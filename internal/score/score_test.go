@@ -301,8 +301,35 @@ func TestFaultsOfTheWorkload(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	for _, seed := range []string{"", "[]", "a: [", "metadata: 1\ncontainers: {a: ~, b: 1}", file("", "r: {type: delegated}", "env: 1")} {
+	for _, seed := range []string{"", "[]", "a: [", "metadata: 1\ncontainers: {a: ~, b: 1}", file("", "r: {type: delegated}", "env: 1"),
+		file("", "r: {type: external, params: {outputs: {a: 1}}}", "variables: {A: '${resources.r.a} $$ ${metadata.name}'}")} {
 		f.Add(seed)
 	}
-	f.Fuzz(func(_ *testing.T, text string) { read(text, shop) })
+	f.Fuzz(func(t *testing.T, text string) {
+		w, problems := read(text, shop)
+		for _, p := range problems {
+			if p.File != "score.yaml" || p.Cause == "" || p.Remedy == "" {
+				t.Errorf("this lacks a place, a cause or a remedy: %s", p)
+			}
+		}
+		if encoded, err := json.Marshal(w); len(problems) == 0 && (err != nil || !nameForm.MatchString(w.Name) ||
+			strings.Contains(string(encoded), release.Hole("unknown"))) {
+			t.Errorf("accepted as %s: %v", encoded, err)
+		}
+	})
+}
+
+func TestLimits(t *testing.T) {
+	const head = "apiVersion: score.dev/v1b1\nmetadata: {name: shop}\n"
+	containers := head + "containers:\n"
+	for i := range 101 {
+		containers += fmt.Sprintf("  c%d: {image: i}\n", i)
+	}
+	faulty(t, containers, shop, 4, "more than 100 containers")
+	faulty(t, head+"service: ["+strings.Repeat("1,", 10_000)+"]", shop, 1, "more than 10000 values")
+	owned := func(placeholders int) string {
+		return head + "resources: {r: {type: external, owner: '" + strings.Repeat("${metadata.name}", placeholders) + "'}}"
+	}
+	equal(t, sound(t, owned(1000)).Resources[0].Owner, strings.Repeat("shop", 1000))
+	faulty(t, owned(10_001), shop, 3, "more than 10000 placeholders")
 }

@@ -16,12 +16,12 @@ var harmless = strings.Fields(`ALL AND ANY ARRAY AS CAST COALESCE COUNT CURRVAL 
 	MAX MIN NEXTVAL NOT NOW ON OR PG_GET_SERIAL_SEQUENCE SELECT SETVAL SET_CONFIG UNION USING VALUES WHERE`)
 
 // hazards judges one statement.
-func hazards(p phrase) []Finding {
+func hazards(p phrase, closed bool) []Finding {
 	last := p[len(p)-1:]
 	switch first := p[0].text; {
 	case last[0].open:
 		return last.finding("a quote or comment never closes, so the rest cannot be judged")
-	case p.unclosed():
+	case !closed:
 		return p.finding("a bracket or BEGIN ATOMIC never closes, so the rest cannot be judged")
 	case first == "DROP":
 		return p.finding("DROP removes an object and whatever it holds")
@@ -81,10 +81,6 @@ func (p phrase) call() phrase {
 		}
 	}
 	return nil
-}
-
-func (p phrase) unclosed() bool {
-	return append(slices.Clip(p), token{text: ";"}).statement() > len(p)
 }
 
 // finding places a reason at the phrase's first word, if it has one.

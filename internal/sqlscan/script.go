@@ -13,6 +13,8 @@ type Script struct {
 	Statements []Statement
 	// Hazards destroy data or cannot be judged.
 	Hazards []Finding
+
+	tooLong *Finding
 }
 
 // Statement is one statement with the comments before it, or comments alone.
@@ -37,16 +39,21 @@ const byteOrderMark = "\ufeff"
 // Scan reads any text. What it cannot understand is a hazard.
 func Scan(sql string) Script {
 	sql = strings.TrimPrefix(sql, byteOrderMark)
+	rest, tooLong := tokens(sql)
+	if tooLong != nil {
+		return Script{Statements: []Statement{{Text: sql, Line: 1}}, Hazards: []Finding{*tooLong}, tooLong: tooLong}
+	}
 	var script Script
-	for rest, start := lex(sql), 0; start < len(sql); {
-		words, end := rest[:rest.statement()], len(sql)
+	for start := 0; start < len(sql); {
+		count, closed := rest.statement()
+		words, end := rest[:count], len(sql)
 		if rest = rest[len(words):]; len(rest) > 0 {
 			end, rest = rest[0].end-1, rest[1:]
 		}
 		s := Statement{Text: strings.Trim(sql[start:end], space), words: words}
 		if len(words) > 0 {
 			s.Line = words[0].line
-			script.Hazards = append(script.Hazards, hazards(words)...)
+			script.Hazards = append(script.Hazards, hazards(words, closed)...)
 		}
 		if start = end + 1; s.Text != "" {
 			script.Statements = append(script.Statements, s)
@@ -56,8 +63,8 @@ func Scan(sql string) Script {
 }
 
 // statement counts the tokens before the semicolon that ends the first statement. One within brackets, as in a
-// rule, or within a routine's BEGIN ATOMIC ends nothing.
-func (p phrase) statement() int {
+// rule, or within a routine's BEGIN ATOMIC ends nothing. The statement is closed if it leaves neither open.
+func (p phrase) statement() (count int, closed bool) {
 	routine, depth, atomic := p.routine(), 0, false
 	for i, t := range p {
 		switch depth += t.nesting(); {
@@ -67,10 +74,10 @@ func (p phrase) statement() int {
 		case atomic:
 			atomic = !p[i-1:].begins("; END", "ATOMIC END")
 		case t.text == ";":
-			return i
+			return i, true
 		}
 	}
-	return len(p)
+	return len(p), depth <= 0 && !atomic
 }
 
 func (p phrase) routine() bool {

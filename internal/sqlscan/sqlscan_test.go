@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"pinion/internal/sqlscan"
+	"pinion/internal/testbed/saved"
 )
 
 var ordinary = []string{
@@ -156,6 +157,25 @@ func TestRecorded(t *testing.T) {
 	}
 }
 
+func TestAMigrationMeansTheSameHoweverItIsSaved(t *testing.T) {
+	const sql = "begin;\ninsert into café values ('l''été; drop');\nalter table café\ndrop crème;\ncommit;\n"
+	for form, save := range saved.UTF8.With(saved.Untidy("--")) {
+		script := sqlscan.Scan(save(sql))
+		run, obstacle := script.Transaction()
+		if len(script.Hazards) != 1 || script.Hazards[0].Reason != "a column is dropped with its values" || len(run) != 3 || obstacle != nil {
+			t.Errorf("%s: got %v, %q, %v", form, script.Hazards, texts(run), obstacle)
+		}
+	}
+}
+
+func TestAFileTooLongToJudgeIsNeverRun(t *testing.T) {
+	script := sqlscan.Scan("select\n" + strings.Repeat(",", 10_000_000))
+	const want = "line 2: the file holds more than 10000000 words and signs, too many to judge"
+	if run, obstacle := script.Transaction(); run != nil || fmt.Sprint(obstacle) != want || fmt.Sprint(script.Hazards) != "["+want+"]" {
+		t.Errorf("got %v, %v", script.Hazards, obstacle)
+	}
+}
+
 func FuzzScan(f *testing.F) {
 	for _, sql := range ordinary {
 		f.Add(sql)
@@ -178,6 +198,11 @@ func FuzzScan(f *testing.F) {
 		}
 		if sqlscan.Scan(sql+"\n;DROP TABLE a").Hazards == nil {
 			t.Error("the text hides a DROP that follows it")
+		}
+		if !strings.ContainsAny(sql, "\r\ufeff") {
+			if windows := sqlscan.Scan(saved.UTF8["a BOM and CRLF"](sql)); !slices.Equal(windows.Hazards, script.Hazards) {
+				t.Errorf("as Windows saves it: got %v, want %v", windows.Hazards, script.Hazards)
+			}
 		}
 	})
 }

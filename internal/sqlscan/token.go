@@ -1,6 +1,8 @@
 package sqlscan
 
 import (
+	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,22 +26,40 @@ var (
 
 const space = " \t\r\n\f\v"
 
-// lex follows PostgreSQL's lexer, with standard_conforming_strings on.
-func lex(sql string) phrase {
-	var all phrase
-	for at, line := 0, 1; at < len(sql); {
-		size, blank := measure(sql[at:])
-		t := token{line: line, end: at + size, open: size < 0}
-		if t.open {
-			t.end = len(sql)
+// lex follows PostgreSQL's lexer, with standard_conforming_strings on. It leaves each token's text as written.
+func lex(sql string) iter.Seq[token] {
+	return func(yield func(token) bool) {
+		for at, line := 0, 1; at < len(sql); {
+			size, blank := measure(sql[at:])
+			t := token{line: line, end: at + size, open: size < 0}
+			if t.open {
+				t.end = len(sql)
+			}
+			if t.text = sql[at:t.end]; (t.open || !blank) && !yield(t) {
+				return
+			}
+			at, line = t.end, line+strings.Count(t.text, "\n")
 		}
-		if t.text = sql[at:t.end]; t.open || !blank {
-			t.text = strings.Map(upper, t.text)
-			all = append(all, t)
-		}
-		at, line = t.end, line+strings.Count(t.text, "\n")
 	}
-	return all
+}
+
+// maxTokens bounds memory, at 40 bytes each. It allows for some 50 MB of seed data.
+const maxTokens = 10_000_000
+
+// tokens counts before it keeps any. It stops with the line on which there are too many.
+func tokens(sql string) (all phrase, tooMany *Finding) {
+	count := 0
+	for t := range lex(sql) {
+		if count++; count > maxTokens {
+			return nil, &Finding{t.line, fmt.Sprintf("the file holds more than %d words and signs, too many to judge", maxTokens)}
+		}
+	}
+	all = make(phrase, 0, count)
+	for t := range lex(sql) {
+		t.text = strings.Map(upper, t.text)
+		all = append(all, t)
+	}
+	return all, nil
 }
 
 // measure gives the length of what s begins with, or -1 if that never ends. Space and comments are blank.
@@ -157,14 +177,15 @@ func (p phrase) find(forms ...string) phrase {
 
 // afterName drops a name, with its schema if it has one.
 func (p phrase) afterName() phrase {
-	p = p.after("U &")
-	if p = p[min(1, len(p)):]; p.begins("UESCAPE") {
-		p = p[min(2, len(p)):]
+	for ; ; p = p[1:] {
+		p = p.after("U &")
+		if p = p[min(1, len(p)):]; p.begins("UESCAPE") {
+			p = p[min(2, len(p)):]
+		}
+		if !p.begins(".") {
+			return p
+		}
 	}
-	if p.begins(".") {
-		return p[1:].afterName()
-	}
-	return p
 }
 
 // list splits at the commas outside brackets.

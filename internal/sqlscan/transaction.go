@@ -5,6 +5,9 @@ import "slices"
 // Transaction gives the statements that run the script inside one transaction, and leave it open. The first is BEGIN:
 // the script's own, if one BEGIN and COMMIT enclose it. An obstacle is what keeps the script from being all or nothing.
 func (s Script) Transaction() (run []Statement, obstacle *Finding) {
+	if s.tooLong != nil {
+		return nil, s.tooLong
+	}
 	body := slices.DeleteFunc(slices.Clone(s.Statements), func(s Statement) bool { return len(s.words) == 0 })
 	begin := Statement{Text: "BEGIN", Line: 1}
 	if last := len(body) - 1; last > 0 && body[0].words.begins("BEGIN", "START TRANSACTION") && body[last].words.commit() {

@@ -43,7 +43,7 @@ func cells() (all []cell) {
 			}
 		}
 	}
-	for _, write := range slices.Sorted(maps.Keys(new(hybrid).releaseWrites())) {
+	for _, write := range slices.Sorted(maps.Keys(releaseWrites())) {
 		all = append(all, cell{"serverless", write, "kill-worker"})
 	}
 	return all

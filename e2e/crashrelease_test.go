@@ -11,20 +11,23 @@ import (
 	"pinion/internal/testbed/fakerun"
 )
 
-type hold = func() (reached <-chan struct{}, release func())
+type hold = func(*hybrid) (reached <-chan struct{}, release func())
 
 // releaseWrites are the boundaries of a serverless release: each takes effect, and its reply is withheld.
-func (h *hybrid) releaseWrites() map[string]hold {
-	holds := map[string]hold{"commit-migration": func() (<-chan struct{}, func()) { return h.relay.HoldAfterCommit() }}
-	add := func(after func(string) (<-chan struct{}, func()), ops ...string) {
+func releaseWrites() map[string]hold {
+	holds := map[string]hold{"commit-migration": func(h *hybrid) (<-chan struct{}, func()) { return h.relay.HoldAfterCommit() }}
+	type fake interface {
+		HoldAfter(op string) (<-chan struct{}, func())
+	}
+	add := func(of func(*hybrid) fake, ops ...string) {
 		for _, op := range ops {
-			holds[strings.ReplaceAll(op, " ", "-")] = func() (<-chan struct{}, func()) { return after(op) }
+			holds[strings.ReplaceAll(op, " ", "-")] = func(h *hybrid) (<-chan struct{}, func()) { return of(h).HoldAfter(op) }
 		}
 	}
-	add(h.cloudRun.HoldAfter, fakerun.CreateService, fakerun.CreateRevision, fakerun.ShiftTraffic, fakerun.DeleteService)
-	add(h.cloudflare.HoldAfter, fakeflare.CreateWorker, fakeflare.CreateRoute, fakeflare.UploadVersion, fakeflare.DeployVersion, fakeflare.DeleteWorker,
-		fakeflare.CreateProject, fakeflare.UploadAssets, fakeflare.DeployPages)
-	add(h.supabase.HoldAfter, fakebase.Deploy)
+	add(func(h *hybrid) fake { return h.cloudRun }, fakerun.CreateService, fakerun.CreateRevision, fakerun.ShiftTraffic, fakerun.DeleteService)
+	add(func(h *hybrid) fake { return h.cloudflare }, fakeflare.CreateWorker, fakeflare.CreateRoute, fakeflare.UploadVersion, fakeflare.DeployVersion,
+		fakeflare.DeleteWorker, fakeflare.CreateProject, fakeflare.UploadAssets, fakeflare.DeployPages)
+	add(func(h *hybrid) fake { return h.supabase }, fakebase.Deploy)
 	return holds
 }
 
@@ -53,7 +56,7 @@ func playRelease(t *testing.T, c cell, postgres testbed.PostgresServer) (row str
 	}
 	h.commit()
 
-	reached, release := h.releaseWrites()[c.boundary]()
+	reached, release := releaseWrites()[c.boundary](h)
 	p := h.run("apply")
 	h.closed(reached)
 	working.kill()

@@ -3,6 +3,7 @@ package grant
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -53,11 +54,14 @@ func (b Book) NewDraft(id target.ID, hasMatrix bool, held []Grant, missing []cha
 	return Draft{Path: fmt.Sprintf("%s/%s.yaml", Dir, name), Content: strings.Join(lines, "\n") + "\n"}
 }
 
-// quote needs no escape but the doubled quote, since OpenTofu spells an address in printable characters.
+// quote keeps an address as OpenTofu spells it, which is in printable characters. A file's name may hold others.
 func quote[T ~string](text T) string {
 	plain := strings.Trim(string(text), "abcdefghijklmnopqrstuvwxyz") == "" && !slices.Contains([]string{"null", "true", "false"}, string(text))
 	if plain {
 		return string(text)
+	}
+	if strings.ContainsFunc(string(text), func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return strconv.Quote(string(text))
 	}
 	return "'" + strings.ReplaceAll(string(text), "'", "''") + "'"
 }

@@ -6,6 +6,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"pinion/internal/change"
 	"pinion/internal/target"
@@ -25,8 +28,16 @@ var address = regexp.MustCompile(`^(?:module\.` + identifier + instance + `\.)*(
 
 // isObject is false for a whole module, whose address has the shape of a resource's.
 func isObject(text string) bool {
-	parts := address.FindStringSubmatch(text)
+	parts := address.FindStringSubmatch(strings.Map(asLetter, text))
 	return parts != nil && parts[address.SubexpIndex("type")] != "module"
+}
+
+// asLetter lets HCL say what else a name may hold: it knows newer letters than Go, and the dot in col·lecció.
+func asLetter(r rune) rune {
+	if r > unicode.MaxASCII && hclsyntax.ValidIdentifier("a"+string(r)) {
+		return 'é'
+	}
+	return r
 }
 
 // File is one permission file.

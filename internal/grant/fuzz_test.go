@@ -35,6 +35,15 @@ func wantRoundTrip(t *testing.T, missing ...change.Operation) {
 	}
 }
 
+func TestADraftKeepsUnusualNames(t *testing.T) {
+	for _, address := range []change.Address{"a.col·lecció", "module.a‿b.a.℮", "a.b\u088f"} {
+		wantRoundTrip(t, change.Operation{Action: change.Destroying, Address: address})
+	}
+	for _, address := range []change.Address{"db/1_\x1a.sql", "db/1_a\n b.sql", "db/1_a \u0085\\.sql"} {
+		wantRoundTrip(t, change.Operation{Action: change.Migrating, Address: address})
+	}
+}
+
 func FuzzADraftPermitsExactlyTheAddressesThatOpenTofuSpelled(f *testing.F) {
 	f.Add("web", "it's \"${x}\"\n", "drop")
 	f.Fuzz(func(t *testing.T, name, key, migration string) {

@@ -37,6 +37,7 @@ type Node struct {
 	withheld bool
 	items    []*Node
 	fields   []Field
+	byKey    map[string]*Node
 	problems *problem.List
 }
 
@@ -68,6 +69,9 @@ func (n *Node) Is(kind Kind) bool { return n != nil && n.Kind == kind }
 
 func (n *Node) want(kind Kind, shape, remedy string) bool {
 	if n.Given() && n.Kind != kind {
+		if strings.Contains(n.text, ":\u00a0") || strings.HasPrefix(n.text, "-\u00a0") {
+			remedy = noBreakRemedy
+		}
 		n.Fault(fmt.Sprintf("%s must be %s.", n.subject(), shape), remedy)
 	}
 	return n.Is(kind)
@@ -127,12 +131,16 @@ func (n *Node) Fields() []Field {
 
 // Get is the value of a key, or nil.
 func (n *Node) Get(key string) *Node {
-	for _, f := range n.Fields() {
-		if f.Key == key {
-			return f.Value
+	if len(n.Fields()) == 0 {
+		return nil
+	}
+	if n.byKey == nil {
+		n.byKey = make(map[string]*Node, len(n.fields))
+		for _, f := range n.fields {
+			n.byKey[f.Key] = f.Value
 		}
 	}
-	return nil
+	return n.byKey[key]
 }
 
 // Need is Get for a key that must have a value.

@@ -14,7 +14,12 @@ import (
 	"pinion/internal/problem"
 )
 
-var errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+const noBreakRemedy = "The file has no-break spaces, as text copied from a page does: replace them with ordinary ones."
+
+var (
+	errorPrefix  = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	slashComment = regexp.MustCompile(`(?m)^\s*/[/*]`)
+)
 
 func documents(file io.Reader) ([]*yaml.Node, error) {
 	var all []*yaml.Node
@@ -40,7 +45,9 @@ func syntaxProblem(file string, data []byte, err error) problem.Problem {
 	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")):
 		remedy = "Remove the lines of backticks, which belong to Markdown."
 	case bytes.Contains(data, []byte(":\u00a0")) || bytes.Contains(data, []byte("\n\u00a0")):
-		remedy = "The file has no-break spaces, as text copied from a page does: replace them with ordinary ones."
+		remedy = noBreakRemedy
+	case slashComment.Match(data) && bytes.IndexAny(bytes.TrimSpace(data), "{[/") == 0:
+		remedy = "Neither YAML nor JSON has comments that start with // or /*: start them with #."
 	case strings.Contains(cause, "cannot start any token") || strings.Contains(cause, "tab character"):
 		remedy = "Indent with spaces, not tabs, and quote a value that starts with @, ` or %."
 	case strings.HasPrefix(cause, "unknown anchor"):

@@ -8,7 +8,9 @@ targets=$(grep -rEo --include='*_test.go' '^func Fuzz[[:alnum:]_]*' internal | s
 failed=
 for target in $targets; do
 	echo "== $target"
-	go test "./${target%:*}" -run '^$' -fuzz "^${target#*:}\$" -fuzztime "${FUZZTIME:-1m}" "$@" || failed="$failed $target"
+	# By default, Go may spend a whole minute on shortening one input.
+	go test "./${target%:*}" -run '^$' -fuzz "^${target#*:}\$" -fuzztime "${FUZZTIME:-1m}" -fuzzminimizetime 100x "$@" ||
+		failed="$failed $target"
 done
 if [ -z "$targets" ] || [ -n "$failed" ]; then
 	echo "Failed:${failed:- no fuzz target was found}" >&2

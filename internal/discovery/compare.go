@@ -68,15 +68,19 @@ func (f *Findings) Add(scope Scope, found []Found, failure string, o Ownership, 
 			*strays = append(*strays, s)
 		}
 	}
+	byObject := map[Object]Exclusion{}
+	for _, e := range slices.Backward(exclusions) {
+		byObject[e.Object] = e
+	}
 	for _, one := range found {
 		stray := Stray{Object: Object{Type: scope.Type, ID: one.ID}, Label: one.Label, Scope: scope.Name}
-		switch excluded := slices.IndexFunc(exclusions, func(e Exclusion) bool { return e.Object == stray.Object }); {
+		switch exclusion, excluded := byObject[stray.Object]; {
 		case o.Owned[stray.Object]:
 			c.Managed++
 		case o.Importing[stray.Object]:
 			list(&f.AwaitingImport, &c.AwaitingImport, stray)
-		case excluded >= 0:
-			c.Excluded = append(c.Excluded, exclusions[excluded])
+		case excluded:
+			c.Excluded = append(c.Excluded, exclusion)
 		default:
 			list(&f.Unmanaged, &c.Unmanaged, stray)
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -77,19 +76,21 @@ func (f form) get(parent *yamlfile.Node) string {
 func Read(n *yamlfile.Node, row release.Row) Settings {
 	var s Settings
 	n.Only("scopes", "exclude")
+	named, excluded := map[string]bool{}, map[Object]bool{}
 	for _, item := range n.Get("scopes").OneOrMany() {
 		scope := readScope(item, row)
-		if scope.Name != "" && slices.ContainsFunc(s.Scopes, func(earlier Scope) bool { return earlier.Name == scope.Name }) {
+		if scope.Name != "" && named[scope.Name] {
 			item.Fault(fmt.Sprintf("Two scopes are named %s.", scope.Name), "Give each a name of its own.")
 		}
-		s.Scopes = append(s.Scopes, scope)
+		s.Scopes, named[scope.Name] = append(s.Scopes, scope), true
 	}
 	for _, item := range n.Get("exclude").OneOrMany() {
 		item.Only("type", "id", "reason")
 		object := Object{typeForm.need(item), item.Need("id", "audit-logs").Text()}
-		if object.ID != "" && slices.ContainsFunc(s.Exclude, func(earlier Exclusion) bool { return earlier.Object == object }) {
+		if object.ID != "" && excluded[object] {
 			item.Fault(fmt.Sprintf("%s %s is excluded twice.", object.Type, object.ID), "Keep one of the two.")
 		}
+		excluded[object] = true
 		s.Exclude = append(s.Exclude, Exclusion{object, item.Need("reason", "Owned by the security team").Text()})
 	}
 	return s

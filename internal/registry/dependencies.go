@@ -46,7 +46,7 @@ func (l *loader) upstreams(t *Target, x extras) {
 
 // dependencies checks every reference. Without a matrix it then orders the Targets, upstreams first.
 func (l *loader) dependencies() {
-	names := l.Names()
+	names, offered := l.Names(), map[target.Name][]string{}
 	for i, t := range l.Targets {
 		for _, ref := range l.references[t.Name] {
 			upstream, known := l.Target(ref.Target)
@@ -58,7 +58,10 @@ func (l *loader) dependencies() {
 			case l.HasMatrix && l.index[ref.Target] > i:
 				l.problems.Add(ref.at, fmt.Sprintf("%s depends on %s, which has a higher order.", t.Name, ref.Target), "List each Target after those that it depends on.")
 			case ref.Output != "" && !upstream.offers(ref.Output):
-				l.problems.Add(ref.at, fmt.Sprintf("%s has no output %s.", ref.Target, ref.Output), problem.Choose(ref.Output, upstream.offered()))
+				if offered[ref.Target] == nil {
+					offered[ref.Target] = upstream.offered()
+				}
+				l.problems.Add(ref.at, fmt.Sprintf("%s has no output %s.", ref.Target, ref.Output), problem.Choose(ref.Output, offered[ref.Target]))
 			}
 		}
 	}

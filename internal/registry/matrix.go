@@ -67,7 +67,7 @@ func (l *loader) attributes(n *yamlfile.Node, known []string) target.Values {
 
 func (l *loader) row(row *yamlfile.Node, position int) {
 	order := row.Need("order", fmt.Sprint(position))
-	if n := order.Int(1, MaxTargets+1, position); n != position {
+	if n := order.Int(1, max(MaxTargets, position), position); n != position {
 		order.Fault(fmt.Sprintf("Row %d has order %d.", position, n), "Number the rows 1, 2, 3 and so on, in the order listed.")
 	}
 	t := Target{At: row.Place, Attributes: l.attributes(row, slices.Concat(rowKeys, extraKeys))}

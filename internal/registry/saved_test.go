@@ -14,6 +14,7 @@ import (
 	"pinion/internal/registry"
 	"pinion/internal/target"
 	"pinion/internal/testbed/saved"
+	"pinion/internal/tree"
 )
 
 // typed has one of each file that a registry is read from.
@@ -77,6 +78,19 @@ func TestAFaultKeepsItsLineHoweverTheFileIsSaved(t *testing.T) {
 	}
 }
 
+// listed lists each folder once for all inputs, since hashing them takes longer than reading the registry.
+type listed struct {
+	files
+	listings map[string][]tree.Entry
+}
+
+func (l listed) List(dir string) (entries []tree.Entry, err error) {
+	if l.listings[dir] == nil {
+		l.listings[dir], err = l.files.List(dir)
+	}
+	return l.listings[dir], err
+}
+
 func FuzzDeclarationsAreSoundOrRefusedWithAPlace(f *testing.F) {
 	names := slices.Sorted(maps.Keys(typed))
 	for i, name := range names {
@@ -85,8 +99,12 @@ func FuzzDeclarationsAreSoundOrRefusedWithAPlace(f *testing.F) {
 	extras := uint8(slices.Index(names, "targets/app/target.yaml"))
 	f.Add(extras, "depends_on: [network]\nstate_key: a/b\nsecrets: {A: {read: a#b, write: a#c}}\nverify: [{http: 'https://a', retries: 1}]\nexisting_host: u@h:22\n")
 	f.Add(extras, "serverless: {cloud_run: [{service: a, image: i}], workers: [{name: w}], routing: {}}\ndelegated: {provider: manual}\nmigrate_from: {region: a}\n")
+	listings := map[string][]tree.Entry{}
 	f.Fuzz(func(t *testing.T, which uint8, text string) {
-		repository := typed.With(files{names[int(which)%len(names)]: text})
+		if strings.HasPrefix(text, "\x00") {
+			return // The fixture takes it for a link or the like.
+		}
+		repository := listed{typed.With(files{names[int(which)%len(names)]: text}), listings}
 		r, err := registry.Read(repository, "prod")
 		again, second := registry.Read(repository, "prod")
 		if fmt.Sprint(err) != fmt.Sprint(second) || err == nil && meaning(r) != meaning(again) {
@@ -101,7 +119,7 @@ func FuzzDeclarationsAreSoundOrRefusedWithAPlace(f *testing.F) {
 			}
 		case err == nil:
 			wantSound(t, r)
-		case !errors.Is(err, registry.ErrEnvironment) && !strings.HasPrefix(text, "\x00"):
+		case !errors.Is(err, registry.ErrEnvironment):
 			t.Errorf("a fault in the file is taken for a failure to read it: %v", err)
 		}
 	})

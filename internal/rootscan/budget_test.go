@@ -48,3 +48,28 @@ func TestALargeTableIsStillWorkedOut(t *testing.T) {
 		t.Errorf("got %q, unresolved at %q", root.Reads, root.Unresolved)
 	}
 }
+
+func FuzzAScanRepeatsItselfAndOwnsUpToABrokenFile(f *testing.F) {
+	f.Add(`locals {
+  m = { a = ["..", "x"], b = null }
+  p = [for k, v in local.m : format("%s/%[1]v/%03d", join("/", v), 1.5e1) if v != null]
+  s = local["m"][*].a
+}
+output "o" { value = "${file(local.p[0])} %{for x in local.s[0]}${x}/%{endfor} ${true ? abspath(path.module) : var.v}" }
+module "m" { source = "./${lower("M")}" }
+terraform {
+  backend "s3" { key = basename(local.m["a"][1]) }
+}`, false)
+	f.Add(`{"locals": {"a": ["..", null], "b": {"${local.a[0]}": "${join(\"/\", [local.a[0], 1])}"}}, "output": {"o": {"value": "${file(local.b[\"..\"])}"}}}`, true)
+	f.Fuzz(func(t *testing.T, source string, asJSON bool) {
+		name := map[bool]string{false: "r/a.tf", true: "r/a.tf.json"}[asJSON]
+		repository := files{name: " " + source}
+		root, again := scan(t, repository), scan(t, repository)
+		if !slices.Equal(root.Reads, again.Reads) || (root.Unresolved == "") != (again.Unresolved == "") {
+			t.Errorf("two scans differ:\n%+v\n%+v", root, again)
+		}
+		if len(root.Broken) > 0 && root.Unresolved == "" || !slices.Contains(root.Reads, "r") {
+			t.Errorf("got %+v", root)
+		}
+	})
+}

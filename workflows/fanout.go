@@ -27,7 +27,9 @@ type turn struct {
 // fanOut starts the items in order, each once those that it follows have ended, and only so many at once.
 func (r *run) fanOut(ctx workflow.Context) {
 	turns := map[target.Name]turn{}
-	ended := func(name target.Name) bool { _, ok := turns[name]; return ok }
+	ready := func(item job.Item) bool {
+		return !slices.ContainsFunc(item.After, func(name target.Name) bool { _, ended := turns[name]; return !ended })
+	}
 	waiting, running := slices.Clone(r.selection.Items), 0
 	for _, item := range waiting {
 		if item.Because != "" {
@@ -36,14 +38,16 @@ func (r *run) fanOut(ctx workflow.Context) {
 	}
 	finished := workflow.NewBufferedChannel(ctx, len(waiting))
 	for len(waiting)+running > 0 {
-		next := slices.IndexFunc(waiting, func(item job.Item) bool {
-			return !slices.ContainsFunc(item.After, func(name target.Name) bool { return !ended(name) })
-		})
-		if next < 0 || running >= r.selection.Parallel {
+		next := -1
+		if running < r.selection.Parallel {
+			next = slices.IndexFunc(waiting, ready)
+		}
+		if next < 0 {
 			finished.Receive(ctx, nil)
 			running--
 			continue
 		}
+		r.budget.flush(ctx)
 		item := waiting[next]
 		waiting, running = slices.Delete(waiting, next, next+1), running+1
 		workflow.Go(ctx, func(ctx workflow.Context) {
@@ -70,6 +74,7 @@ func blockerOf(item job.Item, turns map[target.Name]turn) (blocker *result.Targe
 }
 
 func (r *run) takeTurn(ctx workflow.Context, item job.Item, blocker *result.Target) turn {
+	item.After = nil // Only the run needs it, and each child's input would hold it.
 	t, selected := r.work(ctx, job.Work{Run: r.selection.Run, Item: item}, blocker)
 	t.Verdict = r.start.Operation.Says(t.Verdict)
 	if r.note(item.Name, t.Verdict); !selected {
@@ -84,9 +89,12 @@ func (r *run) takeTurn(ctx workflow.Context, item job.Item, blocker *result.Targ
 // work looks at a Target again, waits while it or a neighbour is busy, and has it planned or delivered.
 func (r *run) work(ctx workflow.Context, w job.Work, blocker *result.Target) (_ result.Target, selected bool) {
 	var noted result.Verdict
-	for since := workflow.Now(ctx); ; pause(ctx, since) {
+	for since := workflow.Now(ctx); ; r.budget.pause(ctx, since) {
+		if r.budget.full(ctx) {
+			return w.Result(historyFull), true
+		}
 		look, err := activities.Look(ctx, w)
-		if err != nil {
+		if r.budget.count(ctx, look); err != nil {
 			return w.Result(orFailure(look.Wait, err)), true
 		}
 		w.Item.Because, w.Declaration = look.Because, look.Declaration

@@ -50,6 +50,7 @@ type run struct {
 	selection job.Selection
 	result    result.Run
 	updates   []job.Update
+	budget    budget
 }
 
 func newRun(ctx workflow.Context, op result.Operation, request job.Request) *run {
@@ -61,7 +62,7 @@ func newRun(ctx workflow.Context, op result.Operation, request job.Request) *run
 	}
 	// Setting a handler fails only for a function of the wrong shape.
 	_ = workflow.SetQueryHandler(ctx, job.ProgressQuery, func(from int) (job.Progress, error) {
-		return job.Progress{Scope: r.result.Scope, Revision: r.result.Revision, Updates: r.updates[min(max(from, 0), len(r.updates)):]}, nil
+		return job.Progress{Scope: r.result.Scope, Revision: r.result.Revision, Updates: job.UpdatesFrom(r.updates, from)}, nil
 	})
 	_ = workflow.SetQueryHandler(ctx, job.StatusQuery, func() (result.Run, error) { return r.status().Fit(), nil })
 	return r

@@ -88,7 +88,11 @@ func backoff(ctx workflow.Context, since time.Time, shortest, longest time.Durat
 	return min(max(workflow.Now(ctx).Sub(since)/8, shortest), longest)
 }
 
-// pause waits before another look at something that has been awaited since then.
+// interval is the time before another look at something that has been awaited since then.
+func interval(ctx workflow.Context, since time.Time) time.Duration {
+	return backoff(ctx, since, time.Second/2, 30*time.Second)
+}
+
 func pause(ctx workflow.Context, since time.Time) {
-	_ = workflow.Sleep(ctx, backoff(ctx, since, time.Second/2, 30*time.Second)) // The caller looks for a cancellation.
+	_ = workflow.Sleep(ctx, interval(ctx, since)) // The caller looks for a cancellation.
 }

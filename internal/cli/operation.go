@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -53,7 +54,10 @@ func (o *operation) run(ctx context.Context) (run result.Run, err error) {
 		}
 		request.Targets = append(request.Targets, target.Name(name))
 	}
-	if checkedOut := o.lookAtCheckout(ctx); o.kind == result.Plan && o.ref == "" {
+	var looking sync.WaitGroup
+	defer looking.Wait()
+	f := o.newFollower()
+	if checkedOut := f.lookAtCheckout(ctx, &looking); o.kind == result.Plan && o.ref == "" {
 		request.Ref = checkedOut
 	}
 	if o.untrusted {
@@ -62,7 +66,6 @@ func (o *operation) run(ctx context.Context) (run result.Run, err error) {
 	if inActions() {
 		forgetUnsetSecrets()
 	}
-	f := o.newFollower()
 	ctx, stop := f.heedSignals(ctx)
 	defer stop()
 	if o.local {
@@ -94,20 +97,23 @@ func (o *operation) run(ctx context.Context) (run result.Run, err error) {
 
 // lookAtCheckout warns of what a run will not see, and returns the commit that is checked out. That is "" if
 // --repo is no checkout, or the project was named without it.
-func (o *operation) lookAtCheckout(ctx context.Context) string {
-	top, err := o.top()
-	if err != nil || o.project != "" && !o.local && !o.flags.Changed("repo") {
+func (f *follower) lookAtCheckout(ctx context.Context, looking *sync.WaitGroup) string {
+	top, err := f.top()
+	if err != nil || f.project != "" && !f.local && !f.flags.Changed("repo") {
 		return ""
 	}
 	repo, err := git.Open(ctx, git.Source{Location: top})
 	if err != nil {
 		return ""
 	}
-	if o.ref == "" && repo.Edited(ctx) {
-		fmt.Fprintln(os.Stderr, "Warning: runs read only commits, and the working tree has changes that are not committed.")
-	}
+	// This looks at every file, and the run need not wait for it.
+	looking.Go(func() {
+		if f.ref == "" && repo.Edited(ctx) {
+			f.say("Warning: runs read only commits, and the working tree has changes that are not committed.")
+		}
+	})
 	settings, _ := registry.ReadSettings(git.WorkingTree(top)) // The run reports what is wrong with them.
-	if o.local && repo.Behind(ctx, settings.MainBranch) {
+	if f.local && repo.Behind(ctx, settings.MainBranch) {
 		fmt.Fprintf(os.Stderr, "Warning: this checkout's %s is behind origin's, and the run goes by the checkout. Pull first.\n", settings.MainBranch)
 	}
 	head, _ := repo.Head(ctx) // Without a commit, the run says what is missing.

@@ -70,7 +70,7 @@ func (o *operation) inspect(ctx context.Context, request job.Request) (run resul
 		return run, err
 	}
 	defer os.RemoveAll(in.scratch)
-	in.cache = &tofu.Cache{Dir: filepath.Join(in.scratch, "providers")}
+	in.cache = tofu.NewCache(filepath.Join(in.scratch, "providers"))
 	for _, item := range selected.Items {
 		run.Targets = append(run.Targets, in.target(ctx, item))
 	}
@@ -86,7 +86,7 @@ func (in *inspection) catalog(ctx context.Context, rev tree.Revision, env target
 	if err != nil {
 		return nil, nil, err
 	}
-	catalog, err := selection.NewCatalog(snapshot, rev, env)
+	catalog, err := selection.NewCatalog(nil, snapshot, rev, env)
 	return snapshot, catalog, err
 }
 
@@ -154,7 +154,7 @@ func (in *inspection) validate(ctx context.Context, t *registry.Target) error {
 	env, _ := process.Allowed(os.Environ(), nil) // Only a name to pass can be refused.
 	env["HOME"] = dir                            // The real one holds logins to clouds and registries.
 	root, err := tofu.Open(tofu.Setup{
-		Checkout: checkout, Dir: t.Root, Scratch: dir, Env: env, Backend: t.Backend, Cache: in.cache, Providers: t.Scan.Providers, Log: io.Discard,
+		Checkout: checkout, Dir: t.Root, Scratch: dir, Env: env, Backend: t.Backend, Cache: in.cache, Scan: t.Scan, Log: io.Discard,
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", t.Root, err)

@@ -35,6 +35,8 @@ func (e *Engine) ApplyPlan(ctx context.Context, w job.Write) (result.Verdict, er
 	if !found {
 		return e.Observe(ctx, w)
 	}
+	defer e.HoldSeat()()
+	saved.leaveSeat()
 	keep := false
 	defer func() {
 		if !keep {

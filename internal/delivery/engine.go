@@ -64,6 +64,8 @@ type Config struct {
 	Setting func(name string) string
 	// Capacity is the number of Targets that run programs at once.
 	Capacity int
+	// HoldSeat counts a saved plan against the work that the worker asks for. It may be nil.
+	HoldSeat func() (release func())
 	Limits   job.Limits
 }
 
@@ -82,7 +84,10 @@ type Engine struct {
 // New makes an engine.
 func New(c Config) *Engine {
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
-	e := &Engine{Config: c, cache: &tofu.Cache{Dir: c.Dir.Providers()}, turns: make(chan struct{}, c.Capacity)}
+	if c.HoldSeat == nil {
+		c.HoldSeat = func() func() { return func() {} }
+	}
+	e := &Engine{Config: c, cache: tofu.NewCache(c.Dir.Providers()), turns: make(chan struct{}, c.Capacity)}
 	e.interrupted, e.Interrupt = context.WithCancel(context.Background())
 	e.draining, e.Drain = context.WithCancel(e.interrupted)
 	return e

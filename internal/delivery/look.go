@@ -55,6 +55,14 @@ func (e *Engine) recalled(ctx context.Context, w job.Work) (gate.Case, error) {
 
 // Look says, once a Target's turn has come, whether it needs work and whether it must wait.
 func (e *Engine) Look(ctx context.Context, w job.Work) (job.Look, error) {
+	look, err := e.look(ctx, w)
+	if look.Because == "" && !look.Wait.Stops() {
+		look.Declaration = target.Declaration{} // It would only take room in the history.
+	}
+	return look, err
+}
+
+func (e *Engine) look(ctx context.Context, w job.Work) (job.Look, error) {
 	c, err := e.recalled(ctx, w)
 	if err != nil {
 		return job.Look{}, err

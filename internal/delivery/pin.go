@@ -3,6 +3,7 @@ package delivery
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
@@ -95,6 +96,11 @@ func (e *Engine) pin(ctx context.Context, start job.Start, run *job.Run) (job.Se
 		selected.Parallel = e.window(ctx, job.PlanQueue, len(selected.Items))
 	} else if selected.Parallel == 0 {
 		selected.Parallel = e.window(ctx, job.MainQueue, len(selected.Items))
+	}
+	selected.Parallel = min(selected.Parallel, job.MaxParallel)
+	if encoded, _ := json.Marshal(selected); len(encoded) > job.MaxSelection {
+		return job.Selection{}, refuse(result.Failed.Because("The %d selected Targets have more dependencies than one run can hold.", len(selected.Items)).
+			Then("Drop the dependencies that others imply, or take the Targets in parts with --target."))
 	}
 	return selected, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"pinion/internal/git"
 	"pinion/internal/registry"
+	"pinion/internal/rootscan"
 	"pinion/internal/selection"
 	"pinion/internal/target"
 	"pinion/internal/tree"
@@ -38,6 +39,7 @@ type Project struct {
 	main    string
 	repo    *git.Repository
 	history history
+	scans   *rootscan.Memory
 
 	mu       sync.Mutex
 	catalogs []cachedCatalog
@@ -50,7 +52,7 @@ func OpenProject(ctx context.Context, source git.Source) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Project{repo: repo, history: gitHistory{repo}}
+	p := &Project{repo: repo, history: gitHistory{repo}, scans: rootscan.NewMemory()}
 	// A mirror's HEAD is the default branch. A checkout's is any branch, and so comes last.
 	refs := []string{"HEAD"}
 	if repo.Local() {
@@ -128,7 +130,7 @@ func (p *Project) catalog(ctx context.Context, rev tree.Revision, env target.Env
 	if err != nil {
 		return nil, err
 	}
-	catalog, err := selection.NewCatalog(files, rev, env)
+	catalog, err := selection.NewCatalog(p.scans, files, rev, env)
 	if err == nil || undeclared(err) {
 		p.catalogs = append(p.catalogs[max(len(p.catalogs)-keptCatalogs+1, 0):], cachedCatalog{rev, env, catalog, err})
 	}

@@ -7,6 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
+	"time"
+	"weak"
 
 	"pinion/internal/digest"
 	"pinion/internal/gate"
@@ -25,33 +28,61 @@ type Reader struct {
 	Ledger *ledger.Ledger
 	// Running reports whether a workflow with this ID is open.
 	Running func(ctx context.Context, workflowID string) (bool, error)
+	// Long may be nil.
+	Long *LongAnswer
 }
+
+// LongAnswer keeps the latest answer of several pages while they are fetched, so that it is put together once.
+type LongAnswer struct{ atomic.Pointer[answered] }
+
+type answered struct {
+	question digest.Digest
+	whole    job.Page
+}
+
+// answerLife is how long a starter has for fetching the pages.
+const answerLife = time.Minute
 
 // Read returns one page of an answer. The answer is null if the ledger holds no such thing.
 func (r Reader) Read(ctx context.Context, q job.Question) (job.Page, error) {
+	long, from := cmp.Or(r.Long, &LongAnswer{}), max(q.Offset, 0)
+	q.Offset = 0
+	a := long.Load()
+	if a == nil || from == 0 || a.question != digest.Of(q) {
+		data, err := r.answer(ctx, q)
+		if err != nil {
+			return job.Page{}, err
+		}
+		if a = (&answered{digest.Of(q), job.Page{Data: data, Size: len(data), Sum: digest.Of(data)}}); len(data) > pageSize {
+			long.Store(a)
+			kept := weak.Make(a)
+			time.AfterFunc(answerLife, func() { long.CompareAndSwap(kept.Value(), nil) })
+		}
+	}
+	page := a.whole
+	page.Data = page.Data[min(from, page.Size):min(from+pageSize, page.Size)]
+	return page, nil
+}
+
+func (r Reader) answer(ctx context.Context, q job.Question) ([]byte, error) {
 	environments := []target.Environment{q.Environment}
 	if q.Environment == "" {
 		var err error
 		if environments, err = r.Ledger.Environments(ctx, q.Project); err != nil {
-			return job.Page{}, err
+			return nil, err
 		}
 	}
-	var answer []byte
-	var err error
 	switch q.Topic {
 	case job.StandingTopic:
-		answer, err = marshal(r.standings(ctx, q.Project, environments))
+		return marshal(r.standings(ctx, q.Project, environments))
 	case job.RunTopic:
-		answer, err = marshal(first(ctx, r.Ledger, q, environments, fullRun))
+		return marshal(first(ctx, r.Ledger, q, environments, fullRun))
 	case job.ResourcesTopic:
-		answer, err = marshal(r.Resources(ctx, q.Filter))
+		return marshal(r.Resources(ctx, q.Filter))
 	case job.DetailTopic:
-		answer, err = marshal(first(ctx, r.Ledger, q, environments, detail))
-	default:
-		err = fmt.Errorf("this worker does not know the topic %q: use a starter of the same release", q.Topic)
+		return marshal(first(ctx, r.Ledger, q, environments, detail))
 	}
-	from := min(max(q.Offset, 0), len(answer))
-	return job.Page{Data: answer[from:min(from+pageSize, len(answer))], Size: len(answer), Sum: digest.Of(answer)}, err
+	return nil, fmt.Errorf("this worker does not know the topic %q: use a starter of the same release", q.Topic)
 }
 
 func marshal[T any](value T, err error) ([]byte, error) {
@@ -91,17 +122,14 @@ func fullRun(tx *ledger.Tx, q job.Question) (_ *result.Run, err error) {
 	if !found || err != nil {
 		return nil, err
 	}
+	results, err := ledger.Results.All(tx, q.Run)
 	for i, brief := range run.Targets {
-		full, found, err := ledger.Results.Get(tx, q.Run, brief.Target)
-		if err != nil {
-			return nil, err
-		}
-		if found && full.Attempt == brief.Attempt && full.Outcome == brief.Outcome {
+		if full, found := results[brief.Target]; found && full.Attempt == brief.Attempt && full.Outcome == brief.Outcome {
 			full.SupersededBy = brief.SupersededBy
 			run.Targets[i] = full
 		}
 	}
-	return &run, nil
+	return &run, err
 }
 
 func detail(tx *ledger.Tx, q job.Question) (_ *job.Detail, err error) {

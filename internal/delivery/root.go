@@ -40,7 +40,7 @@ func (b *bench) openRoot(ctx context.Context, key target.StateKey) (*tofu.Root, 
 	}
 	return tofu.Open(tofu.Setup{
 		Checkout: b.checkout(), Dir: t.Root, Scratch: b.dir, Env: b.env, Keys: keys, Backend: t.Backend, Location: location,
-		VarFiles: t.VarFiles, Variables: variables, Cache: b.cache, Providers: t.Scan.Providers, Log: b.log,
+		VarFiles: t.VarFiles, Variables: variables, Cache: b.cache, Scan: t.Scan, Objects: len(b.Records[t.Name].Objects), Log: b.log,
 	})
 }
 

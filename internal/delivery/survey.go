@@ -142,12 +142,11 @@ func (b *bench) plan(ctx context.Context, s *survey) (err error) {
 	// The state is read after the plan, so that work done by hand in between is noticed. It is read after a
 	// failure too: the complaint may quote one of its secrets.
 	raw, failure := root.Plan(ctx, b.TearsDown())
-	if s.stored, err = b.pull(ctx, root); failure != nil {
-		return failure
-	} else if err != nil {
-		return err
+	s.stored, err = b.pull(ctx, root)
+	if err = cmp.Or(failure, err); err == nil {
+		s.plan, err = change.Classify(raw, b.secrets)
 	}
-	if s.plan, err = change.Classify(raw, b.secrets); errors.Is(err, change.ErrUnsupported) {
+	if errors.Is(err, change.ErrUnsupported) {
 		return refuse(result.Blocked.Because("Nothing was changed: %s.", err).Then("Upgrade Pinion, or use the OpenTofu version that it pins."))
 	}
 	if err := cmp.Or(err, b.refuseSecretKeys(s.plan)); err != nil {

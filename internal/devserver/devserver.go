@@ -85,6 +85,8 @@ func start(ctx context.Context, program string, port int, o Options) (*Server, e
 		"server", "start-dev", "--ip", "127.0.0.1", "--port", strconv.Itoa(port), "--log-level", "error",
 		// At its default, this limit adds 100 ms to every activity.
 		"--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000",
+		// One machine gains nothing from splitting a task queue, and pays for forwarding between the parts.
+		"--dynamic-config-value", "matching.numTaskqueueReadPartitions=1", "--dynamic-config-value", "matching.numTaskqueueWritePartitions=1",
 	}
 	grace := time.Millisecond
 	if o.Database == "" {
@@ -95,20 +97,24 @@ func start(ctx context.Context, program string, port int, o Options) (*Server, e
 			uiPort, _ = free(0) // The server reports a port that it cannot have.
 		}
 		s.UI, grace = "http://"+loopback(uiPort), 3*time.Second
-		args = append(args, "--db-filename", o.Database, "--sqlite-pragma", "journal_mode=WAL", "--ui-port", strconv.Itoa(uiPort))
+		// A power cut may take the histories' last moments, as a reset would. The ledger loses nothing.
+		args = append(args, "--db-filename", o.Database, "--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=NORMAL",
+			"--ui-port", strconv.Itoa(uiPort))
 	}
 
 	for _, name := range o.Keywords {
 		args = append(args, "--search-attribute", name+"=Keyword")
 	}
 
+	// Collecting garbage less often costs the server about 100 MB.
+	env := process.Env{"GOGC": "300"}.With(o.Env)
 	var running context.Context
 	running, s.stop = context.WithCancel(context.Background())
 	said := &banner{ready: make(chan struct{})}
 	var failure error
 	go func() {
 		defer close(s.Ended)
-		_, failure = process.Run(running, process.Command{Path: program, Args: args, Env: o.Env, Output: said, Grace: grace, Expendable: true})
+		_, failure = process.Run(running, process.Command{Path: program, Args: args, Env: env, Output: said, Grace: grace, Expendable: true})
 	}()
 	select {
 	case <-said.ready:

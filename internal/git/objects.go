@@ -25,6 +25,9 @@ const (
 	anySize = math.MaxInt64
 	// deltaCacheSize holds the objects that others in a pack are built from.
 	deltaCacheSize = 32 * cache.MiByte
+	// recentSize holds the folders and declarations of a large environment, which each new commit has again.
+	recentSize = 8 * cache.MiByte
+	recentEach = 64 << 10
 )
 
 // errMissing is not fs.ErrNotExist, which tells callers that a commit has no such file.
@@ -40,8 +43,8 @@ type object struct {
 
 // objectStore reads an object folder that git, or another worker, may be changing.
 type objectStore struct {
-	dir   string
-	cache cache.Object
+	dir           string
+	cache, recent cache.Object
 
 	scanning sync.Mutex
 	current  atomic.Pointer[inventory]
@@ -55,13 +58,41 @@ type inventory struct {
 }
 
 func newObjectStore(dir string) *objectStore {
-	s := &objectStore{dir: dir, cache: cache.NewObjectLRU(deltaCacheSize)}
+	s := &objectStore{dir: dir, cache: cache.NewObjectLRU(deltaCacheSize), recent: cache.NewObjectLRU(recentSize)}
 	s.current.Store(&inventory{dirs: []string{dir}})
 	return s
 }
 
 // open gives errMissing for an absent object, and tree.ErrTooLarge for one past limit.
 func (s *objectStore) open(id plumbing.Hash, limit int64) (object, error) {
+	small, found := s.recent.Get(id)
+	if !found || small.Size() > limit {
+		o, err := s.find(id, limit)
+		if err != nil || o.size > recentEach || o.kind == plumbing.CommitObject {
+			return o, err
+		}
+		defer o.Close()
+		if small, err = o.inMemory(); err != nil {
+			return object{}, damaged(id.String(), err)
+		}
+		s.recent.Put(small)
+	}
+	content, err := small.Reader()
+	return object{Reader: content, Closer: content, kind: small.Type(), size: small.Size()}, err
+}
+
+func (o object) inMemory() (plumbing.EncodedObject, error) {
+	content, err := io.ReadAll(o)
+	if err == nil && int64(len(content)) != o.size {
+		err = io.ErrUnexpectedEOF
+	}
+	held := &plumbing.MemoryObject{}
+	held.SetType(o.kind)
+	_, _ = held.Write(content) // Memory takes all of it.
+	return held, err
+}
+
+func (s *objectStore) find(id plumbing.Hash, limit int64) (object, error) {
 	for known := s.current.Load(); ; {
 		o, err := known.open(id, limit)
 		if !errors.Is(err, errMissing) {
@@ -89,10 +120,9 @@ func (s *objectStore) decode(id plumbing.Hash, kind plumbing.ObjectType, into fu
 	if o.kind != kind {
 		return fmt.Errorf("%w %s as a %s", errMissing, id, kind)
 	}
-	var encoded plumbing.MemoryObject
-	encoded.SetType(kind)
-	if _, err = io.Copy(&encoded, o); err == nil {
-		err = into(&encoded)
+	encoded, err := o.inMemory()
+	if err == nil {
+		err = into(encoded)
 	}
 	if err != nil {
 		return damaged(id.String(), err)

@@ -152,31 +152,37 @@ const readTimeout = 7 * time.Second
 
 // Serve starts taking work.
 func (h *Host) Serve(c *runs.Client) error {
-	h.config.Scheduler = c
+	room := newSeats(h.config.Capacity)
+	tuner, err := room.tuner()
+	if err != nil {
+		return err
+	}
+	h.config.Scheduler, h.config.HoldSeat = c, room.hold
 	h.engine = delivery.New(h.config)
 	options := worker.Options{Identity: string(h.config.Desk.Worker), MaxHeartbeatThrottleInterval: h.config.Limits.Beat()}
-	listen := func(queue job.Queue, slots int) {
+	listen := func(queue job.Queue, slots int, tuner worker.WorkerTuner) {
 		options := options
+		options.MaxConcurrentActivityExecutionSize, options.Tuner = slots, tuner
 		// Stop waits for activities, which Stop's caller bounds by interrupting them.
-		options.DisableWorkflowWorker, options.MaxConcurrentActivityExecutionSize, options.WorkerStopTimeout = true, slots, 24*time.Hour
+		options.DisableWorkflowWorker, options.WorkerStopTimeout = true, 24*time.Hour
 		w := worker.New(c.Client, string(queue), options)
 		activities.Register(w, h.engine)
 		h.working = append(h.working, w)
 	}
 	if h.role != ApplyRole {
-		listen(job.PlanQueue, h.config.Capacity)
+		listen(job.PlanQueue, h.config.Capacity, nil)
 	}
 	if h.role != PlanRole {
-		listen(job.MainQueue, h.config.Capacity)
+		listen(job.MainQueue, 0, tuner)
 		// A saved plan's apply is taken at once, or the worker would seem gone. It then waits for its turn.
-		listen(h.engine.Queue(), 0)
+		listen(h.engine.Queue(), 0, nil)
 
 		options.LocalActivityWorkerOnly, options.WorkerStopTimeout = true, 5*time.Second
 		// A worker that is short of CPU is slow, not deadlocked.
 		options.DeadlockDetectionTimeout = 8 * time.Second
 		h.deciding = worker.New(c.Client, string(job.MainQueue), options)
 		activities.Register(h.deciding, h.engine)
-		reader := delivery.Reader{Ledger: h.config.Ledger, Running: c.Running}
+		reader := delivery.Reader{Ledger: h.config.Ledger, Running: c.Running, Long: &delivery.LongAnswer{}}
 		workflows.Register(h.deciding, func(q job.Question) (job.Page, error) {
 			ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 			defer cancel()

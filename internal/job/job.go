@@ -56,6 +56,13 @@ type Run struct {
 	Limits   Limits        `json:"limits"`
 }
 
+const (
+	// MaxParallel bounds the Targets that one run has going, well under Temporal's 2,000 pending children.
+	MaxParallel = 500
+	// MaxSelection bounds a Selection's JSON, under Temporal's 2 MiB for a payload.
+	MaxSelection = 3 << 19
+)
+
 // Selection is a run's work.
 type Selection struct {
 	Run Run `json:"run"`
@@ -65,11 +72,11 @@ type Selection struct {
 	WrongCall bool           `json:"wrong_call,omitempty"`
 	Details   string         `json:"details"`
 
-	Items    []Item `json:"items,omitempty"`
-	Parallel int    `json:"parallel,omitempty"`
+	Items    Packed[Item] `json:"items,omitempty"`
+	Parallel int          `json:"parallel,omitempty"`
 	// Settled are the Targets whose result is known without starting them.
-	Settled  []result.Target   `json:"settled,omitempty"`
-	Excluded []result.Excluded `json:"excluded,omitempty"`
+	Settled  Packed[result.Target]   `json:"settled,omitempty"`
+	Excluded Packed[result.Excluded] `json:"excluded,omitempty"`
 	// Discovers means that Drift has scopes to list.
 	Discovers bool `json:"discovers,omitempty"`
 	// WhyNone explains a run that ends with no Target selected.

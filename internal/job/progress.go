@@ -30,6 +30,15 @@ type Progress struct {
 	Updates  []Update      `json:"updates"`
 }
 
+// UpdatesPerAnswer keeps an answer inside Temporal's limit on a payload. After a full one, there may be more.
+const UpdatesPerAnswer = 2000
+
+// UpdatesFrom returns one answer's updates.
+func UpdatesFrom(updates []Update, first int) []Update {
+	updates = updates[min(max(first, 0), len(updates)):]
+	return updates[:min(len(updates), UpdatesPerAnswer)]
+}
+
 // Latest is how each selected Target stands after these updates.
 func Latest(updates []Update) []result.Target {
 	targets, index := []result.Target{}, map[target.Name]int{}

@@ -86,7 +86,10 @@ func (e *InvalidError) Error() string { return e.Problems.String() }
 var ErrEnvironment = errors.New("wrong environment")
 
 // Read resolves one environment. Its error is an *InvalidError, an ErrEnvironment or a failure to read the tree.
-func Read(t tree.Tree, env target.Environment) (*Registry, error) {
+func Read(t tree.Tree, env target.Environment) (*Registry, error) { return ReadWith(nil, t, env) }
+
+// ReadWith is Read for one who reads commit after commit.
+func ReadWith(scans *rootscan.Memory, t tree.Tree, env target.Environment) (*Registry, error) {
 	settings, err := ReadSettings(t)
 	var invalid *InvalidError
 	if err != nil && (!errors.As(err, &invalid) || !settings.legible) {
@@ -97,7 +100,7 @@ func Read(t tree.Tree, env target.Environment) (*Registry, error) {
 		return nil, cmp.Or(err, wrong)
 	}
 	l := newLoader(t, settings, env)
-	if invalid != nil {
+	if l.scanner = scans.Scanner(t); invalid != nil {
 		l.problems = invalid.Problems
 	}
 	if l.HasMatrix {
@@ -125,6 +128,7 @@ type loader struct {
 	settings Settings
 	// references holds where each Target names each of its upstreams.
 	references map[target.Name][]reference
+	scanner    rootscan.Scanner
 	roots      map[string]rootscan.Root
 	// objects holds the Target that releases each service.
 	objects map[string]target.Name

@@ -44,7 +44,7 @@ func (l *loader) scan(dir string, at problem.Place) rootscan.Root {
 	root, known := l.roots[dir]
 	if !known {
 		var err error
-		root, err = rootscan.Scan(l.tree, dir)
+		root, err = l.scanner(dir)
 		l.fail(err)
 		l.roots[dir] = root
 	}
@@ -122,7 +122,7 @@ func (l *loader) stateKeys() {
 			continue
 		}
 		other := newLoader(l.tree, l.settings, env)
-		other.roots = l.roots
+		other.scanner, other.roots = l.scanner, l.roots
 		other.matrix()
 		l.fail(other.err)
 		l.refuseSharedServices(other)

@@ -65,7 +65,8 @@ func Connect(ctx context.Context, s Settings) (*Client, error) {
 
 func (s Settings) options() (client.Options, error) {
 	if s.Own {
-		return client.Options{HostPort: s.Address}, nil
+		// On loopback, compression only costs time.
+		return client.Options{HostPort: s.Address, ConnectionOptions: client.ConnectionOptions{GrpcCompression: &client.GrpcCompressionNone{}}}, nil
 	}
 	profile, err := envconfig.LoadClientConfigProfile(envconfig.LoadClientConfigProfileOptions{ConfigFileProfile: s.Profile})
 	if err != nil {
@@ -108,10 +109,19 @@ func (c *Client) describe(ctx context.Context, workflowID string) (*workflow.Wor
 	return described.RawResponse.GetWorkflowExecutionInfo(), nil
 }
 
-// Workers counts the workers that have lately asked a queue for activities.
+// Workers counts the workers that have lately asked a queue for work.
 func (c *Client) Workers(ctx context.Context, queue job.Queue) int {
-	n, _ := c.pollers(ctx, queue, enums.TASK_QUEUE_TYPE_ACTIVITY) // It is only a guide to how much to start at once.
+	n, _ := c.pollers(ctx, queue, kindOf(queue)) // It is only a guide to how much to start at once.
 	return n
+}
+
+// kindOf is the kind of task by which a queue's workers are counted. One that is full asks for no activity, but
+// still for workflow tasks.
+func kindOf(queue job.Queue) enums.TaskQueueType {
+	if queue == job.MainQueue {
+		return enums.TASK_QUEUE_TYPE_WORKFLOW
+	}
+	return enums.TASK_QUEUE_TYPE_ACTIVITY
 }
 
 func (c *Client) pollers(ctx context.Context, queue job.Queue, kind enums.TaskQueueType) (int, error) {

@@ -40,8 +40,10 @@ func (c *Client) Follow(ctx context.Context, op result.Operation, id result.RunI
 			case <-watching.Done():
 				return
 			case <-time.After(every):
+				// Of many slots, one that ends within an interval is never asked. That spares a large run most queries.
+				earlier := slices.Clone(f.running)
 				f.look(watching)
-				f.lookAtSlots(watching)
+				f.lookAtSlots(watching, earlier)
 			}
 		}
 	})
@@ -116,13 +118,18 @@ func (f *follower) look(ctx context.Context) {
 			f.running = append(f.running, u.Target)
 		}
 	}
-	f.watcher.Progress(progress)
+	if f.watcher.Progress(progress); len(progress.Updates) == job.UpdatesPerAnswer {
+		f.look(ctx)
+	}
 }
 
-func (f *follower) lookAtSlots(ctx context.Context) {
+func (f *follower) lookAtSlots(ctx context.Context, earlier []target.Name) {
 	for range min(len(f.running), slotsPerLook) {
 		name := f.running[0]
 		f.running = append(f.running[1:], name)
+		if len(f.running) > 1 && !slices.Contains(earlier, name) {
+			continue
+		}
 		if status, err := f.SlotStatus(ctx, f.seen.ID(name)); err == nil && status.Run == f.id {
 			f.watcher.Slot(status)
 		}

@@ -18,9 +18,9 @@ func (c *Client) CheckNamespace(ctx context.Context) (namespace string, err erro
 	return c.namespace, err
 }
 
-// Polling counts the workers that are asking a queue for activities now.
+// Polling counts the workers that are asking a queue for work now.
 func (c *Client) Polling(ctx context.Context, queue job.Queue) (n int, err error) {
-	described, err := c.DescribeTaskQueue(ctx, string(queue), enums.TASK_QUEUE_TYPE_ACTIVITY)
+	described, err := c.DescribeTaskQueue(ctx, string(queue), kindOf(queue))
 	for _, poller := range described.GetPollers() {
 		if time.Since(poller.GetLastAccessTime().AsTime()) < silence {
 			n++

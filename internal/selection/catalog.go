@@ -10,6 +10,7 @@ import (
 	"pinion/internal/record"
 	"pinion/internal/registry"
 	"pinion/internal/result"
+	"pinion/internal/rootscan"
 	"pinion/internal/target"
 	"pinion/internal/tree"
 )
@@ -23,9 +24,9 @@ type Catalog struct {
 	Coverage map[target.Name]fingerprint.Coverage
 }
 
-// NewCatalog resolves a commit. Its errors are those of registry.Read.
-func NewCatalog(t tree.Tree, revision tree.Revision, env target.Environment) (*Catalog, error) {
-	r, err := registry.Read(t, env)
+// NewCatalog resolves a commit. Its errors are those of registry.Read. Scans may be nil.
+func NewCatalog(scans *rootscan.Memory, t tree.Tree, revision tree.Revision, env target.Environment) (*Catalog, error) {
+	r, err := registry.ReadWith(scans, t, env)
 	if err != nil {
 		return nil, err
 	}

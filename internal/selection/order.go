@@ -31,11 +31,18 @@ func (s Situation) order(items []job.Item, chosen map[target.Name]bool) {
 	// check of the prerequisites still blocks a Target whose dependent holds objects.
 	for i := len(built); i < len(items) && s.Operation != result.Plan; i++ {
 		dependents := s.Pinned.Dependents(items[i].Name, s.Records)
-		for _, earlier := range items[:i] {
-			if _, depends := slices.BinarySearch(dependents, earlier.Name); depends {
+		// What a followed item follows is not named again, or a chain's lists would grow with its square.
+		implied := map[target.Name]bool{}
+		for _, earlier := range slices.Backward(items[:i]) {
+			_, depends := slices.BinarySearch(dependents, earlier.Name)
+			if depends && !implied[earlier.Name] {
 				items[i].After = append(items[i].After, earlier.Name)
 			}
+			for _, name := range earlier.After {
+				implied[name] = implied[name] || depends && tornDown(earlier.Name)
+			}
 		}
+		slices.Reverse(items[i].After)
 	}
 }
 

@@ -3,6 +3,7 @@ package tofu
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -28,11 +29,11 @@ type Applied struct {
 // Apply carries out the saved plan. When ctx ends, OpenTofu gets one interrupt and is never killed. An error
 // means that it never started. Progress is called whenever the log has grown.
 //
-// terraform-exec would have a dying worker kill OpenTofu with its state unsaved. Launched here, with a file
-// for its output, it gets an interrupt instead, saves the state and frees the lock.
+// If the worker dies, OpenTofu gets an interrupt too. With a file for its output and not a pipe, it lives to save
+// the state and free the lock.
 func (r *Root) Apply(ctx context.Context, hold *os.File, progress func(*events.Log)) (Applied, error) {
 	applied := Applied{Log: r.events()}
-	args, err := r.applyArgs(ctx)
+	args, err := r.applyArgs()
 	if err := errors.Join(err, r.makeRoom()); err != nil {
 		return applied, err
 	}
@@ -56,7 +57,7 @@ func (r *Root) Apply(ctx context.Context, hold *os.File, progress func(*events.L
 	go func() {
 		defer close(ended)
 		applied.Exit, err = process.Run(ctx, process.Command{
-			Path: r.program, Args: args, Dir: r.path(), Env: r.Env, Output: output, Hold: []*os.File{hold},
+			Path: r.program, Args: args, Dir: r.path(), Env: r.environment(), Output: output, Hold: []*os.File{hold},
 		})
 	}()
 	for {
@@ -74,20 +75,14 @@ func (r *Root) Apply(ctx context.Context, hold *os.File, progress func(*events.L
 
 // applyArgs repeats the plan's variables. From 1.11 on, apply reads the root's own tfvars again and refuses a
 // value that differs from the plan's, as one that the row overrides does. Earlier versions refuse any variable.
-func (r *Root) applyArgs(ctx context.Context) ([]string, error) {
-	args := []string{"apply", "-json", "-input=false", "-lock-timeout=" + lockTimeout}
-	version, _, err := r.tf.Version(ctx, false)
-	if err != nil {
-		return nil, err
+func (r *Root) applyArgs() ([]string, error) {
+	var major, minor int
+	if _, err := fmt.Sscanf(r.version, "%d.%d", &major, &minor); err != nil {
+		return nil, fmt.Errorf("the plan gives OpenTofu's version as %q", r.version)
 	}
-	if slices.Compare(version.Segments(), []int{1, 11}) >= 0 {
-		files, err := r.varFiles()
-		if err != nil {
-			return nil, err
-		}
-		for _, file := range files {
-			args = append(args, "-var-file="+file)
-		}
+	files, err := r.varFiles()
+	if slices.Compare([]int{major, minor}, []int{1, 11}) < 0 {
+		files = nil
 	}
-	return append(args, r.savedPlan()), nil
+	return slices.Concat([]string{"apply", "-json", "-input=false", "-lock-timeout=" + lockTimeout}, files, []string{r.savedPlan()}), err
 }

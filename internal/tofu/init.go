@@ -4,61 +4,21 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"os"
-	"path/filepath"
 	"regexp"
-	"sync"
 	"time"
 
-	"github.com/gofrs/flock"
-	"github.com/hashicorp/terraform-exec/tfexec"
-
 	"pinion/internal/digest"
+	"pinion/internal/process"
 )
 
-// Cache is a provider cache that roots and workers share.
-type Cache struct {
-	Dir string
-	// warm holds each set of providers that an init has installed.
-	warm sync.Map
-}
-
-// use runs an init. OpenTofu does not guard its cache well, so the first init of a set of providers runs alone.
-func (c *Cache) use(ctx context.Context, providers digest.Digest, init func() error) error {
-	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
-		return err
-	}
-	lock := flock.New(filepath.Join(c.Dir, ".pinion.lock"))
-	defer lock.Close()
-	for {
-		try := lock.TryLock
-		if _, warm := c.warm.Load(providers); warm {
-			try = lock.TryRLock
-		}
-		if locked, err := try(); err != nil {
-			return err
-		} else if locked {
-			break
-		}
-		if err := pause(ctx, 20*time.Millisecond); err != nil {
-			return err
-		}
-	}
-	err := init()
-	if err == nil {
-		c.warm.Store(providers, true)
-	}
-	return err
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
-}
+const (
+	lockFile = ".terraform.lock.hcl"
+	// initDir takes all else that init writes, with backendFile in it.
+	initDir     = ".terraform"
+	backendFile = "terraform.tfstate"
+)
 
 // pgRace matches the errors of first inits that meet in one database, where they share a sequence and a lock.
 var pgRace = regexp.MustCompile(`(?i)duplicate key|already exists|already locked|concurrently updated`)
@@ -67,83 +27,102 @@ const pgTries = 8
 
 // Init installs providers and modules, connects the backend, and checks that it is the one intended.
 func (r *Root) Init(ctx context.Context) error {
-	options := []tfexec.InitOption{tfexec.Reconfigure(true)}
-	if r.Backend.Keyed {
-		options = append(options, tfexec.BackendConfig(r.Backend.KeySetting()+"="+r.Location))
+	if r.reused = r.reuseInit(); r.reused {
+		return r.checkBackend()
 	}
+	return r.initAfresh(ctx)
+}
+
+func (r *Root) initAfresh(ctx context.Context) error {
+	r.reused = false
+	if err := os.RemoveAll(r.path(initDir)); err != nil {
+		return err
+	}
+	options := []string{"-reconfigure"}
+	if r.Backend.Keyed {
+		options = append(options, "-backend-config="+r.Backend.KeySetting()+"="+r.Location)
+	}
+	before := r.likeness()
 	err := r.init(ctx, options...)
 	for try := 1; err != nil && r.Backend.Type == "pg" && try < pgTries && pgRace.MatchString(err.Error()); try++ {
 		if err = pause(ctx, time.Duration(try)*50*time.Millisecond); err == nil {
 			err = r.init(ctx, options...)
 		}
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		err = r.checkBackend()
 	}
-	return r.checkBackend()
+	// An init that wrote to the lock file has chosen a version, and the next one may choose a newer.
+	if err == nil && before != "" && before == r.likeness() {
+		r.rememberInit(before)
+	}
+	return err
 }
 
-func (r *Root) init(ctx context.Context, options ...tfexec.InitOption) error {
-	// terraform-exec would otherwise ask for the version in the middle of init, and write the answer to the log.
-	if err := r.run(ctx, nil, nil, func() error { _, _, err := r.tf.Version(ctx, false); return err }); err != nil {
-		return failed("version", err)
-	}
-	env := r.earlyVariables()
-	run := func() error {
-		return failed("init", r.run(ctx, r.Log, env, func() error { return r.tf.Init(ctx, options...) }))
-	}
-	if len(r.Providers) == 0 {
+func (r *Root) init(ctx context.Context, options ...string) error {
+	c := command{name: "init", options: append([]string{"-no-color", "-input=false"}, options...), variables: true, output: r.Log}
+	run := func() error { return failed("init", r.run(ctx, c)) }
+	if len(r.Scan.Providers) == 0 {
 		return run()
 	}
-	env["TF_PLUGIN_CACHE_DIR"] = r.Cache.Dir
-	lockFile, err := os.ReadFile(r.path(".terraform.lock.hcl"))
+	c.env = process.Env{"TF_PLUGIN_CACHE_DIR": r.Cache.Dir}
+	locks, err := os.ReadFile(r.path(lockFile))
 	if err != nil {
 		// With no checksum to compare, OpenTofu would install again over files that others are running.
-		env["TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE"] = "true"
+		c.env["TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE"] = "true"
 	}
-	return r.Cache.use(ctx, digest.Of(append([]string{string(lockFile)}, r.Providers...)), run)
+	return r.Cache.use(ctx, digest.Of(append([]string{string(locks)}, r.Scan.Providers...)), run)
+}
+
+// settled is what init records of the backend.
+type settled struct {
+	Version int    `json:"version"`
+	Serial  int    `json:"serial"`
+	Lineage string `json:"lineage"`
+	Backend struct {
+		Type   string                     `json:"type"`
+		Config map[string]json.RawMessage `json:"config"`
+		// Hash is of the backend block alone. If it still fits, OpenTofu takes Config as it stands.
+		Hash uint64 `json:"hash"`
+	} `json:"backend"`
 }
 
 // checkBackend reads what init settled on, since a later override file beats an earlier one.
 func (r *Root) checkBackend() error {
-	var settled struct {
-		Backend struct {
-			Type   string
-			Config map[string]json.RawMessage
-		}
-	}
-	data, err := os.ReadFile(r.path(".terraform", "terraform.tfstate"))
+	r.settled = settled{}
+	data, err := os.ReadFile(r.path(initDir, backendFile))
 	if err == nil {
-		err = json.Unmarshal(data, &settled)
+		err = json.Unmarshal(data, &r.settled)
 	}
 	if err != nil {
 		return fmt.Errorf("init left no record of the backend, so the state's place is not known: %w", err)
 	}
-	var location string
-	_ = json.Unmarshal(settled.Backend.Config[r.Backend.KeySetting()], &location) // Anything else differs below.
-	if settled.Backend.Type != r.Backend.Type || r.Backend.Keyed && location != r.Location {
+	if chosen := r.settled.Backend.Type; chosen != r.Backend.Type || r.Backend.Keyed && r.settledLocation() != r.Location {
 		return fmt.Errorf("init chose the %s backend at %q, not %s at %q: remove the override file that changes it",
-			settled.Backend.Type, location, r.Backend.Type, r.Location)
+			chosen, r.settledLocation(), r.Backend.Type, r.Location)
 	}
 	return nil
 }
 
+// settledLocation is "" if the backend's key setting holds no text.
+func (r *Root) settledLocation() (location string) {
+	_ = json.Unmarshal(r.settled.Backend.Config[r.Backend.KeySetting()], &location)
+	return location
+}
+
 // Validate checks the configuration with no backend and no input.
 func (r *Root) Validate(ctx context.Context) error {
-	if err := r.init(ctx, tfexec.Backend(false)); err != nil {
+	if err := r.init(ctx, "-backend=false"); err != nil {
 		return err
 	}
+	printed := &capped{limit: math.MaxInt}
+	err := r.run(ctx, command{name: "validate", options: []string{"-json", "-no-color"}, output: printed})
+	var report struct{ Diagnostics []json.RawMessage }
+	_ = json.Unmarshal(printed.kept.Bytes(), &report) // Without a report, the exit status decides.
 	log := r.events()
-	err := r.run(ctx, nil, nil, func() error {
-		report, err := r.tf.Validate(ctx)
-		if err != nil {
-			return err
-		}
-		for _, d := range report.Diagnostics {
-			event, _ := json.Marshal(d) // It has just been decoded.
-			_, _ = fmt.Fprintf(log, "{\"type\":\"diagnostic\",\"diagnostic\":%s}\n", event)
-		}
-		return nil
-	})
+	for _, d := range report.Diagnostics {
+		event, _ := json.Marshal(d) // It has just been decoded, and now lies on one line.
+		_, _ = fmt.Fprintf(log, "{\"type\":\"diagnostic\",\"diagnostic\":%s}\n", event)
+	}
 	return failed("validate", explained(log, err))
 }

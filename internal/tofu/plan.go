@@ -2,25 +2,13 @@ package tofu
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"path/filepath"
-	"strings"
 
-	"github.com/hashicorp/terraform-exec/tfexec"
 	tfjson "github.com/hashicorp/terraform-json"
 
-	"pinion/internal/events"
+	"pinion/internal/change"
 )
-
-func (r *Root) events() *events.Log { return &events.Log{Root: r.Dir, Text: r.Log} }
-
-// explained prefers the log's diagnostics to a bare exit status.
-func explained(log *events.Log, err error) error {
-	if len(log.Errors) == 0 {
-		return err
-	}
-	return errors.New(strings.Join(log.Errors, "\n"))
-}
 
 func (r *Root) savedPlan() string { return filepath.Join(r.Scratch, "saved.tfplan") }
 
@@ -29,26 +17,30 @@ func (r *Root) savedPlan() string { return filepath.Join(r.Scratch, "saved.tfpla
 // It takes no lock, so a killed plan leaves none behind. Apply takes the lock, and refuses the plan if the state
 // has changed since.
 func (r *Root) Plan(ctx context.Context, destroy bool) (*tfjson.Plan, error) {
-	files, err := r.varFiles()
+	err := r.orAfterInit(ctx, func() (underWay bool, _ error) {
+		log := r.events()
+		err := r.run(ctx, command{
+			name: "plan", variables: true, output: log,
+			options: []string{"-json", "-no-color", "-input=false", "-lock=false", fmt.Sprint("-destroy=", destroy), "-out=" + r.savedPlan()},
+		})
+		if err != nil {
+			err = failed("plan", explained(log, err))
+		}
+		return log.Reached(), err
+	})
 	if err != nil {
 		return nil, err
 	}
-	options := []tfexec.PlanOption{tfexec.Out(r.savedPlan()), tfexec.Lock(false), tfexec.Destroy(destroy)}
-	for _, file := range files {
-		options = append(options, tfexec.VarFile(file))
-	}
-	log := r.events()
-	err = r.run(ctx, nil, nil, func() error {
-		_, err := r.tf.PlanJSON(ctx, log, options...)
-		return err
-	})
+	shown := &capped{limit: change.MaxPlanSize}
+	err = r.run(ctx, command{name: "show", options: []string{"-json", "-no-color"}, variables: true, operands: []string{r.savedPlan()}, output: shown})
 	if err != nil {
-		return nil, failed("plan", explained(log, err))
+		return nil, failed("show", err)
+	} else if shown.over {
+		return nil, fmt.Errorf("the plan of %s cannot be read: %w", r.Dir, change.ErrPlanTooLarge)
 	}
-	var plan *tfjson.Plan
-	err = r.run(ctx, nil, r.earlyVariables(), func() (err error) {
-		plan, err = r.tf.ShowPlanFile(ctx, r.savedPlan(), tfexec.JSONNumber(true))
-		return err
-	})
-	return plan, failed("show", err)
+	plan, err := change.Parse(shown.kept.Bytes())
+	if err == nil {
+		r.version = plan.TerraformVersion
+	}
+	return plan, err
 }

@@ -1,49 +1,36 @@
 package tofu
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
-
-	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"pinion/internal/datadir"
-	"pinion/internal/process"
 	"pinion/internal/state"
+	"pinion/internal/target"
 )
-
-// earlyVariables gives the variables to commands for which terraform-exec has no such option. Each of them
-// loads the configuration, whose module sources and backend may use one.
-func (r *Root) earlyVariables() process.Env {
-	files, _ := r.varFiles() // If they cannot be written, OpenTofu says which file is missing.
-	for i, file := range files {
-		files[i] = "'-var-file=" + strings.ReplaceAll(file, "'", `'\''`) + "'"
-	}
-	args := strings.Join(files, " ")
-	return process.Env{"TF_CLI_ARGS_init": args, "TF_CLI_ARGS_show": args, "TF_CLI_ARGS_state_pull": args, "TF_CLI_ARGS_state_push": args}
-}
 
 // PullState returns the stored state, decrypted. It is empty if there is none.
 func (r *Root) PullState(ctx context.Context) ([]byte, error) {
-	if r.Backend.InDataDir() {
-		data, err := os.ReadFile(r.Location)
+	if file := r.settledLocation(); r.Backend.Type == target.LocalBackend && filepath.IsAbs(file) {
+		data, err := os.ReadFile(file)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, nil
 		}
-		if err != nil || !encrypted(data) && r.Keys == nil {
+		if err != nil || r.Keys == nil && !encrypted(data) {
 			return data, err
 		}
 	}
-	var pulled string
-	err := r.run(ctx, nil, r.earlyVariables(), func() (err error) {
-		pulled, err = r.tf.StatePull(ctx)
-		return err
+	var pulled bytes.Buffer
+	err := r.orAfterInit(ctx, func() (underWay bool, _ error) {
+		pulled.Reset()
+		return false, failed("state pull", r.run(ctx, command{name: "state pull", variables: true, output: &pulled}))
 	})
-	return []byte(pulled), failed("state pull", err)
+	return pulled.Bytes(), err
 }
 
 func encrypted(data []byte) bool {
@@ -60,8 +47,8 @@ func (r *Root) PushState(ctx context.Context, content []byte) error {
 	if err := errors.Join(os.WriteFile(file, content, 0o600), r.makeRoom()); err != nil {
 		return err
 	}
-	return failed("state push", r.run(ctx, r.Log, r.earlyVariables(), func() error {
-		return r.tf.StatePush(ctx, file, tfexec.Lock(true), tfexec.LockTimeout(lockTimeout))
+	return failed("state push", r.run(ctx, command{
+		name: "state push", options: []string{"-lock-timeout=" + lockTimeout}, variables: true, operands: []string{file}, output: r.Log,
 	}))
 }
 

@@ -1,0 +1,68 @@
+package tofu
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"pinion/internal/digest"
+)
+
+// Cache is a provider cache that roots and workers share, and one worker's memory of its inits.
+type Cache struct {
+	Dir string
+	// warm holds each set of providers that an init has installed.
+	warm  sync.Map
+	inits *lru.Cache[digest.Digest, finishedInit]
+}
+
+// keptInits has room for every Target of two large environments.
+const keptInits = 4000
+
+// NewCache keeps providers in dir.
+func NewCache(dir string) *Cache {
+	inits, _ := lru.New[digest.Digest, finishedInit](keptInits) // It refuses only a size below 1.
+	return &Cache{Dir: dir, inits: inits}
+}
+
+// use runs an init. OpenTofu does not guard its cache well, so the first init of a set of providers runs alone.
+func (c *Cache) use(ctx context.Context, providers digest.Digest, init func() error) error {
+	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(c.Dir, ".pinion.lock"))
+	defer lock.Close()
+	for {
+		try := lock.TryLock
+		if _, warm := c.warm.Load(providers); warm {
+			try = lock.TryRLock
+		}
+		if locked, err := try(); err != nil {
+			return err
+		} else if locked {
+			break
+		}
+		if err := pause(ctx, 20*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	err := init()
+	if err == nil {
+		c.warm.Store(providers, true)
+	}
+	return err
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -57,21 +57,7 @@ func (b *bench) poll(ctx context.Context, d registry.Delegation, waiter string) 
 // Await says how a delegated resource stands, by its provider or a callback. It is Running until the resource is
 // Healthy or in Error.
 func (e *Engine) Await(ctx context.Context, w job.Write) (result.Verdict, error) {
-	ctx, done, err := e.turn(ctx)
-	if err != nil {
-		return result.Verdict{}, err
-	}
-	defer done()
-	c, err := e.recalled(ctx, w.Work)
-	if err != nil {
-		return result.Verdict{}, err
-	}
-	if v := c.StillCleared(w.Number, w.Holder); v.Stops() {
-		return v, nil
-	}
-	b := e.newBench(c)
-	defer b.close()
-	return b.await(ctx, w)
+	return e.whileCleared(ctx, w.Attempt, func(ctx context.Context, b *bench) (result.Verdict, error) { return b.await(ctx, w) })
 }
 
 func (b *bench) await(ctx context.Context, w job.Write) (result.Verdict, error) {
@@ -123,19 +109,6 @@ func (b *bench) preparePoll(ctx context.Context) (known target.Known, err error)
 		return known, err
 	}
 	return b.known(ctx)
-}
-
-// fetchSecrets gives the bench its environment: the worker's, with the Target's secrets over it.
-func (b *bench) fetchSecrets(ctx context.Context) (err error) {
-	b.env = maps.Clone(b.Env)
-	for _, name := range slices.Sorted(maps.Keys(b.target.Secrets)) {
-		if ref := b.choose(b.target.Secrets[name]); ref != nil {
-			if b.env[name], err = b.secret(ctx, *ref); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // Follow looks at a Target's delegated resources between its Applies. It reports whether any is left to follow.

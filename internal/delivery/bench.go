@@ -3,8 +3,6 @@ package delivery
 import (
 	"context"
 	"errors"
-	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -35,11 +33,48 @@ type bench struct {
 	whole bool
 
 	dir    string
+	shelve func()
 	env    process.Env
 	inputs target.Values
 	// secrets are all that must be masked, and handed those that Pinion fetched for the Target.
 	secrets, handed *mask.Set
 	log             *transcript
+}
+
+// atBench waits for the worker's capacity, and gives the work a bench that is cleared afterwards.
+func atBench[T any](ctx context.Context, e *Engine, w job.Work, work func(context.Context, *bench) (T, error)) (none T, _ error) {
+	ctx, done, err := e.turn(ctx)
+	if err != nil {
+		return none, err
+	}
+	defer done()
+	c, err := e.recalled(ctx, w)
+	if err != nil {
+		return none, err
+	}
+	b := e.newBench(c)
+	defer b.close()
+	return work(ctx, b)
+}
+
+// whileCleared is atBench for the steps that follow an attempt's preview.
+func (e *Engine) whileCleared(ctx context.Context, a job.Attempt, step func(context.Context, *bench) (result.Verdict, error)) (result.Verdict, error) {
+	return atBench(ctx, e, a.Work, func(ctx context.Context, b *bench) (result.Verdict, error) {
+		if v := b.StillCleared(a.Number, a.Holder); v.Stops() {
+			return v, nil
+		}
+		return step(ctx, b)
+	})
+}
+
+// afterPreview also prepares the bench.
+func (e *Engine) afterPreview(ctx context.Context, a job.Attempt, step func(context.Context, *bench) (result.Verdict, error)) (result.Verdict, error) {
+	return e.whileCleared(ctx, a, func(ctx context.Context, b *bench) (result.Verdict, error) {
+		if err := b.prepareToWrite(ctx); err != nil {
+			return b.verdict(ctx, err)
+		}
+		return step(ctx, b)
+	})
 }
 
 func (e *Engine) newBench(c gate.Case) *bench {
@@ -50,6 +85,9 @@ func (e *Engine) newBench(c gate.Case) *bench {
 }
 
 func (b *bench) close() {
+	if b.shelve != nil {
+		b.shelve()
+	}
 	if b.dir != "" {
 		datadir.Remove(b.dir)
 	}
@@ -63,27 +101,28 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	snapshot, err := b.Projects[b.Run.Project].repo.Snapshot(ctx, b.Run.Revision)
-	if err := errors.Join(err, os.Mkdir(b.checkout(), 0o700)); err != nil {
+	if err != nil {
 		return err
 	}
 	t, coverage := b.target, b.Catalog.Coverage[b.target.Name]
 	// Only a program can open a file that the scan did not see.
 	everything := b.whole || t.Scan.RunsPrograms || coverage.Unresolved != "" || len(t.Playbooks)+len(t.Verify) > 0
-	err = snapshot.Checkout(ctx, b.checkout(), git.CheckoutSpec{Paths: coverage.Needs, Everything: everything})
+	b.shelve, err = b.shelves[b.Run.Project].Checkout(ctx, snapshot, b.checkout(), git.CheckoutSpec{Paths: coverage.Needs, Everything: everything})
 	if unsupported := new(git.UnsupportedError); errors.As(err, &unsupported) {
 		return refuse(result.Blocked.Because("%s", problem.Sentence(err)))
 	} else if err != nil {
 		return err
 	}
-	b.env = maps.Clone(b.Env)
-	for _, name := range slices.Sorted(maps.Keys(t.Secrets)) {
-		if ref := b.choose(t.Secrets[name]); ref != nil {
-			if b.env[name], err = b.secret(ctx, *ref); err != nil {
-				return err
-			}
-		}
+	return b.fetchSecrets(ctx)
+}
+
+// prepareToWrite is prepare with the inputs, all of which must be known.
+func (b *bench) prepareToWrite(ctx context.Context) error {
+	if err := b.prepare(ctx); err != nil {
+		return err
 	}
-	return nil
+	_, err := b.resolveInputs(ctx, nil)
+	return err
 }
 
 // verdict words a failure for the user, masked. Only an interruption stays an error, to be tried again.

@@ -19,47 +19,40 @@ import (
 // Drift compares one Target with its services, and returns its result in brief. It takes no slot and no lock, and
 // writes only to the ledger.
 func (e *Engine) Drift(ctx context.Context, w job.Work) (result.Target, error) {
-	ctx, done, err := e.turn(ctx)
+	return atBench(ctx, e, w, func(ctx context.Context, b *bench) (result.Target, error) { return b.drift(ctx) })
+}
+
+func (b *bench) drift(ctx context.Context) (result.Target, error) {
+	name, before := b.Item.Name, b.Records[b.Item.Name]
+	going, err := b.busyNow(ctx, b.ID(), before)
 	if err != nil {
 		return result.Target{}, err
 	}
-	defer done()
-	c, err := e.recalled(ctx, w)
-	if err != nil {
-		return result.Target{}, err
-	}
-	name, before := c.Item.Name, c.Records[c.Item.Name]
-	going, err := e.busyNow(ctx, c.ID(), before)
-	if err != nil {
-		return result.Target{}, err
-	}
-	b := e.newBench(c)
-	defer b.close()
 	s, err := b.compare(ctx)
 	failure, err := b.verdict(ctx, err)
 	if err != nil {
 		return result.Target{}, err
 	}
-	full, log := c.Result(result.Verdict{}), b.keepLog(result.Compare)
-	full.Details = e.Scheduler.Link(c.Run.ID, string(c.Run.ID), "")
+	full, log := b.Result(result.Verdict{}), b.keepLog(result.Compare)
+	full.Details = b.Scheduler.Link(b.Run.ID, string(b.Run.ID), "")
 	s.describe(&full, gate.Judgement{})
-	err = e.Ledger.Update(ctx, c.Run.Scope, func(tx *ledger.Tx) error {
+	err = b.Ledger.Update(ctx, b.Run.Scope, func(tx *ledger.Tx) error {
 		records, err := tx.Records(name)
 		if err != nil {
 			return err
 		}
 		r := records[name]
 		overlapped := going || r.Attempts != before.Attempts
-		full = c.Compared(full, gate.Comparison{Record: r, Overlapped: overlapped, Failure: failure, Waiting: s.delegated.unwell, At: tx.Now})
+		full = b.Compared(full, gate.Comparison{Record: r, Overlapped: overlapped, Failure: failure, Waiting: s.delegated.unwell, At: tx.Now})
 		// Where main has changes that were never applied, a difference says nothing of the resource's health.
-		if applied := r.Applied; !overlapped && applied != nil && applied.Print.Equal(c.Catalog.Coverage[name].Print) {
+		if applied := r.Applied; !overlapped && applied != nil && applied.Print.Equal(b.Catalog.Coverage[name].Print) {
 			r.NoteDrift(s.differing(string(name), full), !failure.Stops(), tx.Now)
 			err = tx.Put(name, r)
 		}
 		if s.stored.Lineage != "" || !failure.Stops() {
-			err = errors.Join(err, ledger.Holdings.Put(tx, c.Run.ID, name, s.holdings()))
+			err = errors.Join(err, ledger.Holdings.Put(tx, b.Run.ID, name, s.holdings()))
 		}
-		return errors.Join(err, log(tx), ledger.Results.Put(tx, c.Run.ID, name, full))
+		return errors.Join(err, log(tx), ledger.Results.Put(tx, b.Run.ID, name, full))
 	})
 	return full.Brief(), err
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"pinion/internal/datadir"
+	"pinion/internal/git"
 	"pinion/internal/inventory"
 	"pinion/internal/job"
 	"pinion/internal/ledger"
@@ -72,8 +73,9 @@ type Config struct {
 // Engine is safe for concurrent use.
 type Engine struct {
 	Config
-	cache *tofu.Cache
-	plans savedPlans
+	cache   *tofu.Cache
+	shelves map[target.Project]*git.Shelf
+	plans   savedPlans
 
 	turns                 chan struct{}
 	draining, interrupted context.Context
@@ -88,6 +90,10 @@ func New(c Config) *Engine {
 		c.HoldSeat = func() func() { return func() {} }
 	}
 	e := &Engine{Config: c, cache: tofu.NewCache(c.Dir.Providers()), turns: make(chan struct{}, c.Capacity)}
+	e.shelves = map[target.Project]*git.Shelf{}
+	for name := range c.Projects {
+		e.shelves[name] = &git.Shelf{Place: c.Desk.Scratch}
+	}
 	e.interrupted, e.Interrupt = context.WithCancel(context.Background())
 	e.draining, e.Drain = context.WithCancel(e.interrupted)
 	return e

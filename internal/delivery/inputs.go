@@ -128,7 +128,5 @@ func (b *bench) withFacts(outputs target.Values) target.Values {
 	} else if len(hosts) > 0 {
 		values["hostname"], _ = json.Marshal(hosts[0].Address) // Any string can be.
 	}
-	maps.Copy(values, b.target.Facts)
-	maps.Copy(values, outputs)
-	return values
+	return merged(values, b.target.Facts, outputs)
 }

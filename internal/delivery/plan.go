@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -22,28 +21,9 @@ import (
 // Plan previews one Target by the rules of Apply, and returns its result in brief. It takes no slot and no lock,
 // and stores nothing but that result.
 func (e *Engine) Plan(ctx context.Context, w job.Work) (result.Target, error) {
-	ctx, done, err := e.turn(ctx)
-	if err != nil {
-		return result.Target{}, err
-	}
-	defer done()
-	c, err := e.recalled(ctx, w)
-	if err != nil {
-		return result.Target{}, err
-	}
-	p := planning{bench: e.newBench(c), full: c.Result(result.Verdict{}), owner: c.Item.Name}
-	defer p.close()
-	p.full.Details = e.Scheduler.Link(c.Run.ID, string(c.Run.ID), "")
-	if err := p.run(ctx); err != nil {
-		return result.Target{}, err
-	}
-	p.full = withDoubt(p.full, p.Records[c.Item.Name])
-	log := p.keepLog(result.CreatePreview)
-	return p.full.Brief(), e.Ledger.Update(ctx, c.Run.Scope, func(tx *ledger.Tx) (err error) {
-		if p.full.Deferred || p.found.outputs != nil {
-			err = ledger.Forecasts.Put(tx, c.Run.ID, c.Item.Name, p.forecast())
-		}
-		return errors.Join(err, log(tx), ledger.Results.Put(tx, c.Run.ID, c.Item.Name, p.full))
+	return atBench(ctx, e, w, func(ctx context.Context, b *bench) (result.Target, error) {
+		p := planning{bench: b, full: b.Result(result.Verdict{}), owner: b.Item.Name}
+		return p.report(ctx)
 	})
 }
 
@@ -55,6 +35,21 @@ type planning struct {
 	consents []string
 	unknown  []string
 	found    survey
+}
+
+func (p *planning) report(ctx context.Context) (result.Target, error) {
+	p.full.Details = p.Scheduler.Link(p.Run.ID, string(p.Run.ID), "")
+	if err := p.run(ctx); err != nil {
+		return result.Target{}, err
+	}
+	p.full = withDoubt(p.full, p.Records[p.Item.Name])
+	log := p.keepLog(result.CreatePreview)
+	return p.full.Brief(), p.Ledger.Update(ctx, p.Run.Scope, func(tx *ledger.Tx) (err error) {
+		if p.full.Deferred || p.found.outputs != nil {
+			err = ledger.Forecasts.Put(tx, p.Run.ID, p.Item.Name, p.forecast())
+		}
+		return errors.Join(err, log(tx), ledger.Results.Put(tx, p.Run.ID, p.Item.Name, p.full))
+	})
 }
 
 func (p *planning) run(ctx context.Context) error {
@@ -181,9 +176,7 @@ func (p *planning) forecast() map[string]change.Forecast {
 		return nil
 	}
 	r := p.Records[p.Item.Name]
-	facts := maps.Clone(p.target.Facts)
-	maps.Copy(facts, p.found.facts())
-	for name, value := range facts {
+	for name, value := range merged(p.target.Facts, p.found.facts()) {
 		if _, taken := p.found.outputs[name]; !taken {
 			p.found.outputs[name] = change.Forecast{Value: value, Changed: string(r.Facts[name]) != string(value)}
 		}

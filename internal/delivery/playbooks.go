@@ -152,28 +152,3 @@ func played(path string, report ansible.Report, outcome result.Outcome) result.P
 	}
 	return p
 }
-
-// afterPreview sets up a bench for a release step or a check, on whichever worker has taken it.
-func (e *Engine) afterPreview(ctx context.Context, a job.Attempt, do func(context.Context, *bench) (result.Verdict, error)) (result.Verdict, error) {
-	ctx, done, err := e.turn(ctx)
-	if err != nil {
-		return result.Verdict{}, err
-	}
-	defer done()
-	c, err := e.recalled(ctx, a.Work)
-	if err != nil {
-		return result.Verdict{}, err
-	}
-	if v := c.StillCleared(a.Number, a.Holder); v.Stops() {
-		return v, nil
-	}
-	b := e.newBench(c)
-	defer b.close()
-	if err = b.prepare(ctx); err == nil {
-		_, err = b.resolveInputs(ctx, nil)
-	}
-	if err != nil {
-		return b.verdict(ctx, err)
-	}
-	return do(ctx, b)
-}

@@ -55,10 +55,7 @@ func begun(a job.Attempt, open *record.Attempt) job.Preview {
 func (b *bench) preview(ctx context.Context, a job.Attempt) (job.Preview, error) {
 	step, err := result.PrepareInputs, refuse(cmp.Or(b.housing(), b.room()))
 	if err == nil {
-		err = b.prepare(ctx)
-	}
-	if err == nil {
-		_, err = b.resolveInputs(ctx, nil)
+		err = b.prepareToWrite(ctx)
 	}
 	if err == nil && a.Approved != "" {
 		err = b.moveState(ctx, a)

@@ -3,7 +3,6 @@ package delivery
 import (
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -24,9 +23,7 @@ func (b *bench) openRoot(ctx context.Context, key target.StateKey) (*tofu.Root, 
 	if err != nil {
 		return nil, err
 	}
-	variables := target.Values{}
-	maps.Copy(variables, t.Variables)
-	maps.Copy(variables, b.inputs)
+	variables := merged(t.Variables, b.inputs)
 	for name, value := range variables {
 		if declared, ok := t.Scan.Variables[name]; !ok {
 			delete(variables, name)

@@ -3,6 +3,7 @@ package delivery
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -59,6 +60,19 @@ func (b *bench) refuseSecretKeys(plan change.Plan) error {
 		if resource, keys, _ := strings.Cut(string(c.Address), "["); b.handed.Holds(keys) {
 			return refuse(result.Blocked.Because("An instance key of %s holds a secret.", resource).
 				Then("Key it by something else, and mark the variable sensitive."))
+		}
+	}
+	return nil
+}
+
+// fetchSecrets gives the bench its environment: the worker's, with the Target's secrets over it.
+func (b *bench) fetchSecrets(ctx context.Context) (err error) {
+	b.env = maps.Clone(b.Env)
+	for _, name := range slices.Sorted(maps.Keys(b.target.Secrets)) {
+		if ref := b.choose(b.target.Secrets[name]); ref != nil {
+			if b.env[name], err = b.secret(ctx, *ref); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

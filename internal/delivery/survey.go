@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"maps"
 	"os"
 	"slices"
 	"time"
@@ -63,12 +62,7 @@ func (s survey) clearance(c gate.Case, inputs digest.Digest) *record.Clearance {
 }
 
 // facts are what services and other systems have said so far.
-func (s survey) facts() target.Values {
-	facts := target.Values{}
-	maps.Copy(facts, s.delegated.facts)
-	maps.Copy(facts, s.services.facts)
-	return facts
-}
+func (s survey) facts() target.Values { return merged(s.delegated.facts, s.services.facts) }
 
 func stepsOf(cleared *record.Clearance) (names []result.StepName) {
 	for _, r := range cleared.Releases {

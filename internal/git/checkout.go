@@ -58,10 +58,20 @@ type item struct {
 // Checkout writes files exactly as committed into dir, which must exist and be empty. After an error, dir may hold
 // some of them.
 func (s *Snapshot) Checkout(ctx context.Context, dir string, spec CheckoutSpec) error {
-	items, err := s.selectItems(ctx, spec)
+	_, err := s.checkout(ctx, dir, spec, nil)
+	return err
+}
+
+// checkout adds what dir does not have yet, and lists that together with the folders that it went into.
+func (s *Snapshot) checkout(ctx context.Context, dir string, spec CheckoutSpec, have *written) ([]item, error) {
+	items, err := s.selectItems(ctx, spec, have)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	return items, s.writeAll(ctx, dir, slices.DeleteFunc(slices.Clone(items), func(it item) bool { return have.at(it.path) != nil }))
+}
+
+func (s *Snapshot) writeAll(ctx context.Context, dir string, items []item) error {
 	var blobs []plumbing.Hash
 	for _, it := range items {
 		if it.Kind != tree.Dir {
@@ -91,7 +101,7 @@ func (s *Snapshot) Checkout(ctx context.Context, dir string, spec CheckoutSpec) 
 }
 
 // selectItems lists parents before what they hold.
-func (s *Snapshot) selectItems(ctx context.Context, spec CheckoutSpec) ([]item, error) {
+func (s *Snapshot) selectItems(ctx context.Context, spec CheckoutSpec, have *written) ([]item, error) {
 	// onTheWay holds the paths asked for, and the folders above them.
 	asked, onTheWay := map[string]bool{}, map[string]bool{}
 	for _, name := range spec.Paths {
@@ -117,7 +127,9 @@ func (s *Snapshot) selectItems(ctx context.Context, spec CheckoutSpec) ([]item, 
 		for _, e := range entries {
 			it := item{Entry: e, path: path.Join(folders[0].path, e.Name)}
 			it.required = folders[0].required || asked[it.path]
-			switch {
+			switch known := have.at(it.path); {
+			case known != nil && known.hash == e.Hash:
+				continue
 			case e.Kind == tree.Submodule && it.required:
 				return nil, &UnsupportedError{Path: it.path, What: whatSubmodule}
 			case e.Kind == tree.Submodule, !it.required && !onTheWay[it.path] && !spec.Everything:

@@ -7,8 +7,9 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST_FLAGS ?= -trimpath
 DIST_CGO ?= 0
 DIST_GZIP ?= 6
+BENCH ?= .
 
-.PHONY: build dist demo test crash model lint
+.PHONY: build dist demo test crash model fuzz bench lint
 # The targets share .tools.
 .NOTPARALLEL:
 
@@ -31,6 +32,13 @@ crash:
 
 model:
 	PINION_HISTORIES=100000 $(with) test go test ./internal/delivery -run TestModel -v -count=1 -timeout 3h
+
+fuzz:
+	bash scripts/fuzz.sh
+
+# BENCH picks some of the benchmarks, by a regular expression.
+bench: build
+	$(with) bench go test ./bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 3h
 
 lint:
 	go vet ./...

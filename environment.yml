@@ -1,4 +1,4 @@
-# The programs that `make demo`, `make test` and `make lint` install when the ones on PATH do not fit.
+# The programs that the Makefile installs when the ones on PATH do not fit.
 # scripts/tools.sh reads the pins: keep each on one line, as name=version.
 name: pinion
 channels:
@@ -6,6 +6,7 @@ channels:
 dependencies:
   - opentofu=1.11.5
   - temporalio-cli=1.7.0
+  - terragrunt=1.0.6
   - golangci-lint=2.12.2
   - terraform-provider-local=2.9.0
   - vault=2.0.1

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Provides the programs that the demo, the tests and the linter need. A program on PATH is used if its major and
+# Provides the programs that the demo, the tests, the benchmarks and the linter need. A program on PATH is used if its major and
 # minor version are those pinned in environment.yml; any other is installed from conda-forge into .tools.
 # This has to run on the bash 3.2 of macOS.
 set -euo pipefail
@@ -12,8 +12,8 @@ installed_pins=$tools/environment.yml
 micromamba_release=2.9.0-0
 
 usage() {
-  echo "usage: scripts/tools.sh install <demo|test|lint>" >&2
-  echo "       scripts/tools.sh run <demo|test|lint> COMMAND..." >&2
+  echo "usage: scripts/tools.sh install <demo|test|bench|lint>" >&2
+  echo "       scripts/tools.sh run <demo|test|bench|lint> COMMAND..." >&2
   exit 64
 }
 
@@ -28,6 +28,7 @@ packages_for() {
   case $1 in
     demo) echo opentofu temporalio-cli ;;
     test) echo opentofu temporalio-cli terraform-provider-local vault ansible-core openssh postgresql seaweedfs actionlint docker-compose jq promtool workerd supabase ;;
+    bench) echo opentofu temporalio-cli terraform-provider-local terragrunt ;;
     lint) echo golangci-lint ;;
     *) usage ;;
   esac
@@ -67,6 +68,7 @@ found_version() {
   case $1 in
     opentofu) program_version "$1" tofu version ;;
     temporalio-cli) program_version "$1" temporal --version ;;
+    terragrunt) program_version "$1" terragrunt --version ;;
     golangci-lint) program_version "$1" golangci-lint version ;;
     terraform-provider-local) provider_version ;;
     vault) program_version "$1" vault version ;;

@@ -1,0 +1,148 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+)
+
+// quickRounds is added to the rounds of what takes under a second, since that varies more.
+const quickRounds = 8
+
+// firstApply measures Pinion, Terragrunt and the bare loop, each time on a fresh repository and a cold worker.
+func (r *rig) firstApply(targets int, declare root) (ours, terragrunt, bare float64) {
+	peer := func(apply func(*repository)) func() float64 {
+		return func() float64 {
+			repo := r.repository(targets, forPeers(declare))
+			defer repo.wantObjects(3 * targets)
+			return seconds(func() { apply(repo) })
+		}
+	}
+	medians := alternate(r.rounds, func() float64 {
+		p := r.repository(targets, declare).serve()
+		defer p.stop()
+		defer p.wantObjects(3 * targets)
+		return p.apply(targets)
+	}, peer((*repository).terragruntSaved), peer((*repository).bareLoop))
+	return medians[0], medians[1], medians[2]
+}
+
+func BenchmarkFirstApply(b *testing.B) {
+	r := newRig(b)
+	ours, terragrunt, bare := r.firstApply(100, threeData)
+	r.row("First Apply, 100 Targets", "%.1f s | %.2f× Terragrunt (%.1f s), %.2f× the bare loop (%.1f s)",
+		ours, r.atMost("×terragrunt", ours/terragrunt, 1), terragrunt, ours/bare, bare)
+}
+
+func BenchmarkFirstApplyWithProvider(b *testing.B) {
+	r := newRig(b)
+	ours, terragrunt, bare := r.firstApply(50, r.localFiles())
+	r.row("First Apply, 50 Targets with a provider", "%.1f s | %.2f× Terragrunt (%.1f s), %.2f× the bare loop (%.1f s)",
+		ours, ours/terragrunt, terragrunt, r.atMost("×bare", ours/bare, 1.2), bare)
+}
+
+func BenchmarkOneChanged(b *testing.B) {
+	r := newRig(b)
+	p, peer := r.repository(100, threeData).serve(), r.repository(100, forPeers(threeData))
+	p.apply(100)
+	peer.terragrunt("--", "apply", "-auto-approve")
+	medians := alternate(r.rounds+quickRounds, func() float64 { return p.changeOne(threeData) }, func() float64 {
+		defer peer.wantInState(peer.change(threeData))
+		return seconds(peer.terragruntFiltered)
+	})
+	r.row("One changed Target of 100", "%.2f s | %.2f× Terragrunt's Git filter (%.2f s)", medians[0], r.atMost("×terragrunt", medians[0]/medians[1], 2), medians[1])
+}
+
+func BenchmarkNothingChanged(b *testing.B) {
+	r := newRig(b)
+	calls := r.countTofu()
+	p := r.repository(100, threeData).serve()
+	p.apply(100)
+	before := calls()
+	if before == 0 {
+		b.Fatal("OpenTofu's processes are not being counted")
+	}
+	children := 0
+	took := alternate(r.rounds+quickRounds, func() float64 {
+		took, run := p.start(0, "apply")
+		_, _, started := p.history(run.Run)
+		children += started
+		return took
+	})
+	r.row("Nothing changed", "%.2f s | %.0f OpenTofu processes, %.0f child workflows",
+		took[0], r.atMost("processes", float64(calls()-before), 0), r.atMost("children", float64(children), 0))
+}
+
+// countTofu puts a script on PATH that leaves a byte for each process.
+func (r *rig) countTofu() (calls func() int) {
+	dir := r.TempDir()
+	tofu, err := exec.LookPath("tofu")
+	r.must(err)
+	r.must(os.WriteFile(filepath.Join(dir, "tofu"), fmt.Appendf(nil, "#!/bin/sh\necho >>'%s/calls'\nexec '%s' \"$@\"\n", dir, tofu), 0o755))
+	r.env = append(r.env, "PATH="+dir+":"+os.Getenv("PATH"))
+	return func() int {
+		counted, _ := os.ReadFile(filepath.Join(dir, "calls"))
+		return len(counted)
+	}
+}
+
+func BenchmarkThousandTargets(b *testing.B) {
+	r := newRig(b)
+	standing := map[int]*pinion{}
+	var peaks []float64
+	first := func(targets int) func() float64 {
+		return func() float64 {
+			if earlier := standing[targets]; earlier != nil {
+				earlier.stop()
+			}
+			p := r.repository(targets, threeData).serve()
+			took := p.apply(targets)
+			p.wantObjects(3 * targets)
+			standing[targets], peaks = p, append(peaks, p.peakMB())
+			return took
+		}
+	}
+	medians := alternate(r.rounds, first(1000), first(100))
+	r.row("First Apply, 1,000 Targets", "%.0f s | %.1f× that of 100 (%.1f s); the worker peaks at %.0f MB",
+		medians[0], r.atMost("×hundred", medians[0]/medians[1], 11), medians[1], r.atMost("MB", slices.Max(peaks), 500))
+
+	one := func(targets int) func() float64 {
+		return func() float64 { return standing[targets].changeOne(threeData) }
+	}
+	medians = alternate(r.rounds+quickRounds, one(1000), one(100))
+	r.row("One changed Target of 1,000", "%.2f s | %.2f× that of one in 100 (%.2f s)", medians[0], r.atMost("×one-of-hundred", medians[0]/medians[1], 3), medians[1])
+}
+
+// BenchmarkProfile says where the CPU time of a first Apply goes, beside that of the bare loop.
+func BenchmarkProfile(b *testing.B) {
+	const targets = 100
+	r := newRig(b)
+	var tofu, temporal, worker []float64
+	each := func(seconds float64) float64 { return seconds * 1000 / targets }
+	medians := alternate(r.rounds, func() float64 {
+		p := r.repository(targets, threeData).serve()
+		defer p.stop()
+		before := p.cpu()
+		starter := childrenCPU(func() { p.apply(targets) })
+		after := p.cpu()
+		tofu, temporal, worker = append(tofu, after.tofu-before.tofu), append(temporal, after.temporal-before.temporal), append(worker, after.worker-before.worker)
+		return starter
+	}, func() float64 { return childrenCPU(r.repository(targets, forPeers(threeData)).bareLoop) })
+	r.row("CPU for each Target", "OpenTofu %.0f ms, Temporal %.0f ms, the worker %.0f ms, starter %.0f ms | the bare loop %.0f ms",
+		each(median(tofu)), each(median(temporal)), each(median(worker)), each(medians[0]), each(medians[1]))
+}
+
+func childrenCPU(work func()) float64 {
+	spent := func() float64 {
+		var usage syscall.Rusage
+		_ = syscall.Getrusage(syscall.RUSAGE_CHILDREN, &usage) // It fails only for a wrong argument.
+		return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
+	}
+	before := spent()
+	work()
+	return spent() - before
+}

@@ -91,7 +91,16 @@ func TestAnInitIsSharedOnlyUnderALockFile(t *testing.T) {
 
 	w.sh(`cd targets/a && "$1" init -backend=false && rm -r .terraform && cp .terraform.lock.hcl ../b`, realTofu)
 	w.commit()
-	w.starter("apply").want(0, "a=Succeeded b=Succeeded")
+	w.starter("apply", "--target", "a").want(0, "a=Succeeded")
+
+	// A moment without the backend, just after the write, must not cost b its reused init.
+	w.hold("after-create-b")
+	p := w.starter("apply")
+	w.reached("after-create-b")
+	w.put(filepath.Join(w.cloud, "fail-once-tofu-state"), "")
+	w.release("after-create-b")
+	p.want(0, "b=Succeeded")
+	w.sh(`! test -e "$1/fail-once-tofu-state"`, w.cloud)
 	w.wantInits(3)
 	w.wantEffects("create a", "create b")
 

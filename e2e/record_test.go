@@ -65,3 +65,12 @@ func TestRecordHistories(t *testing.T) {
 	destroying.want(0, "app=Succeeded")
 	record()
 }
+
+// TestRecordHistoriesOfALargeRun writes that of a run which had to split its workflow tasks.
+func TestRecordHistoriesOfALargeRun(t *testing.T) {
+	w := newWorld(t)
+	w.heldUp(2000)
+	w.worker()
+	w.sh(`mkdir -p "$2" && temporal workflow show --workflow-id "$1" --output json | gzip -n9 >"$2/apply-large.json.gz"`,
+		string(w.starter("apply", "--env", "prod").result().Run), os.Getenv("PINION_RECORD"))
+}

@@ -8,23 +8,29 @@ import (
 	"pinion/internal/result"
 )
 
+func longName(n int) string { return fmt.Sprintf("%s-%04d", strings.Repeat("service", 8), n) }
+
+// heldUp commits an environment in which all Targets stand on one that fails.
+func (w *world) heldUp(targets int) {
+	w.write("targets/base/main.tf", "output \"broken\" { value = var.missing }\n")
+	rows := []string{"namespace: base"}
+	for n := 1; n < targets; n++ {
+		upstreams := []string{"base"}
+		for earlier := 1; earlier < min(n, 21); earlier++ {
+			upstreams = append(upstreams, longName(earlier))
+		}
+		rows = append(rows, fmt.Sprintf("namespace: %s, root: targets/base, depends_on: [%s]", longName(n), strings.Join(upstreams, ", ")))
+	}
+	w.matrix("", rows...)
+	w.commit()
+}
+
 // Held up by one failure, no Target waits for the server, and so all that the run has to say of them comes at once.
 func TestTheLargestEnvironmentKeepsItsWholeResult(t *testing.T) {
 	t.Parallel()
 	const targets = 2000
 	w := newWorld(t)
-	w.write("targets/base/main.tf", "output \"broken\" { value = var.missing }\n")
-	name := func(n int) string { return fmt.Sprintf("%s-%04d", strings.Repeat("service", 8), n) }
-	rows := []string{"namespace: base"}
-	for n := 1; n < targets; n++ {
-		upstreams := []string{"base"}
-		for earlier := 1; earlier < min(n, 21); earlier++ {
-			upstreams = append(upstreams, name(earlier))
-		}
-		rows = append(rows, fmt.Sprintf("namespace: %s, root: targets/base, depends_on: [%s]", name(n), strings.Join(upstreams, ", ")))
-	}
-	w.matrix("", rows...)
-	w.commit()
+	w.heldUp(targets)
 	w.worker()
 
 	p := w.starter("apply", "--env", "prod")
@@ -35,7 +41,7 @@ func TestTheLargestEnvironmentKeepsItsWholeResult(t *testing.T) {
 	if last := run.Targets[targets-1]; last.Outcome != result.Blocked || len(last.DependsOn) != 21 {
 		t.Errorf("the last Target is %+v", last)
 	}
-	w.wantIn(p.said(), name(targets-1)+": Blocked")
+	w.wantIn(p.said(), longName(targets-1)+": Blocked")
 }
 
 func TestAFullWorkerLeavesWorkToAnother(t *testing.T) {

@@ -60,8 +60,9 @@ if [ -e "$cloud/hold-$name" ]; then
 fi
 `, w.cloud)
 	w.put(filepath.Join(dir, "bin", "gate"), "#!/bin/sh\nname=$1\n"+gate+`[ ! -e "$cloud/fail-$name" ]`+"\n")
+	const failOnce = `[ -e "$cloud/fail-once-$name" ] && rm "$cloud/fail-once-$name" && exit 1` + "\n"
 	// Making certificates for a provider, and collecting garbage, would be over half of what OpenTofu does here.
-	w.put(filepath.Join(dir, "bin", "tofu"), "#!/bin/sh\nname=tofu-$1\n"+gate+fmt.Sprintf("TF_DISABLE_PLUGIN_TLS=1 GOGC=400 exec %q \"$@\"\n", realTofu))
+	w.put(filepath.Join(dir, "bin", "tofu"), "#!/bin/sh\nname=tofu-$1\n"+gate+failOnce+fmt.Sprintf("TF_DISABLE_PLUGIN_TLS=1 GOGC=400 exec %q \"$@\"\n", realTofu))
 	w.git("init", "--quiet", "--initial-branch", "main")
 	if _, err := os.Stat(filepath.Join(w.repo, "pinion.yaml")); err != nil {
 		w.write("pinion.yaml", "project: shop\n")

@@ -85,8 +85,10 @@ func start(ctx context.Context, program string, port int, o Options) (*Server, e
 		"server", "start-dev", "--ip", "127.0.0.1", "--port", strconv.Itoa(port), "--log-level", "error",
 		// At its default, this limit adds 100 ms to every activity.
 		"--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000",
-		// One machine gains nothing from splitting a task queue, and pays for forwarding between the parts.
-		"--dynamic-config-value", "matching.numTaskqueueReadPartitions=1", "--dynamic-config-value", "matching.numTaskqueueWritePartitions=1",
+		// Timers and the UI's lists are served in fewer batches, at most a quarter of a second later.
+		"--dynamic-config-value", "history.timerProcessorMaxPollRPS=4", "--dynamic-config-value", "history.visibilityProcessorMaxPollRPS=4",
+		// At its default, the server keeps every workflow of the last hour in memory.
+		"--dynamic-config-value", "history.hostLevelCacheMaxSize=1200",
 	}
 	grace := time.Millisecond
 	if o.Database == "" {
@@ -106,8 +108,8 @@ func start(ctx context.Context, program string, port int, o Options) (*Server, e
 		args = append(args, "--search-attribute", name+"=Keyword")
 	}
 
-	// Collecting garbage less often costs the server about 100 MB.
-	env := process.Env{"GOGC": "300"}.With(o.Env)
+	// Collecting garbage less often costs the server about 70 MB.
+	env := process.Env{"GOGC": "200"}.With(o.Env)
 	var running context.Context
 	running, s.stop = context.WithCancel(context.Background())
 	said := &banner{ready: make(chan struct{})}

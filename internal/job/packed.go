@@ -8,7 +8,7 @@ import (
 )
 
 // packAbove keeps the lists of ordinary runs legible in the Temporal UI.
-const packAbove = 256 << 10
+const packAbove = 640 << 10
 
 // Packed is a list that grows with the environment. In JSON, a long one is a string: its gzip in base64.
 type Packed[T any] []T

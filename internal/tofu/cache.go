@@ -11,6 +11,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"pinion/internal/digest"
+	"pinion/internal/endpoint"
 )
 
 // Cache is a provider cache that roots and workers share, and one worker's memory of its inits.
@@ -47,7 +48,7 @@ func (c *Cache) use(ctx context.Context, providers digest.Digest, init func() er
 		} else if locked {
 			break
 		}
-		if err := pause(ctx, 20*time.Millisecond); err != nil {
+		if err := endpoint.Sleep(ctx, 20*time.Millisecond); err != nil {
 			return err
 		}
 	}
@@ -56,13 +57,4 @@ func (c *Cache) use(ctx context.Context, providers digest.Digest, init func() er
 		c.warm.Store(providers, true)
 	}
 	return err
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"pinion/internal/digest"
+	"pinion/internal/endpoint"
 	"pinion/internal/process"
 )
 
@@ -34,7 +35,6 @@ func (r *Root) Init(ctx context.Context) error {
 }
 
 func (r *Root) initAfresh(ctx context.Context) error {
-	r.reused = false
 	if err := os.RemoveAll(r.path(initDir)); err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func (r *Root) initAfresh(ctx context.Context) error {
 	before := r.likeness()
 	err := r.init(ctx, options...)
 	for try := 1; err != nil && r.Backend.Type == "pg" && try < pgTries && pgRace.MatchString(err.Error()); try++ {
-		if err = pause(ctx, time.Duration(try)*50*time.Millisecond); err == nil {
+		if err = endpoint.Sleep(ctx, time.Duration(try)*50*time.Millisecond); err == nil {
 			err = r.init(ctx, options...)
 		}
 	}

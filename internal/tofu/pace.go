@@ -17,10 +17,11 @@ const (
 // environment has OpenTofu collect garbage less often on a small root, where that is much of its work. It would
 // multiply the memory of a large one, and it is not imposed on the root's own programs or over --pass-env GOGC.
 func (r *Root) environment() process.Env {
-	if r.Scan.RunsPrograms || r.Objects > fewObjects || size(r.savedPlan()) > smallPlan || r.providerSize() > smallProviders {
+	if r.Env["GOGC"] != "" || r.Scan.RunsPrograms || r.Objects > fewObjects || size(r.savedPlan()) > smallPlan || r.providerSize() > smallProviders {
 		return r.Env
 	}
-	return process.Env{"GOGC": "400"}.With(r.Env)
+	// Nothing tells the size of a first plan. The soft limit takes the pace back if it turns out large.
+	return process.Env{"GOGC": "400", "GOMEMLIMIT": "512MiB"}.With(r.Env)
 }
 
 func (r *Root) providerSize() (total int64) {

@@ -101,12 +101,16 @@ func (r *Root) reuseInit() bool {
 // an init of its own and another try: its state may need a provider that its configuration no longer names.
 func (r *Root) orAfterInit(ctx context.Context, read func() (underWay bool, _ error)) error {
 	underWay, err := read()
-	if err == nil || underWay || !r.reused || ctx.Err() != nil {
+	if err == nil {
+		r.reused = false // It has proved itself, and no later failure may cost the root its backend.
+	}
+	if underWay || !r.reused || ctx.Err() != nil {
 		return err
 	}
 	if err := r.initAfresh(ctx); err != nil {
 		return err
 	}
+	r.reused = false
 	_, err = read()
 	return err
 }

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -101,23 +100,4 @@ func (p *pinion) history(run result.RunID) (events, megabytes float64, children 
 	shown := p.run(p.dir, "temporal", append([]string{"workflow", "show"}, where...)...)
 	info := described.WorkflowExecutionInfo
 	return info.HistoryLength, info.HistorySizeBytes / 1e6, strings.Count(string(shown), "EVENT_TYPE_START_CHILD_WORKFLOW_EXECUTION_INITIATED")
-}
-
-// spent is CPU time in seconds. OpenTofu's includes its providers'.
-type spent struct{ tofu, temporal, worker float64 }
-
-// cpu is what has been spent so far. OpenTofu is the worker's children that have ended, and Temporal the one left.
-func (p *pinion) cpu() (s spent) {
-	times := func(pid string) (own, children float64) {
-		stat, err := os.ReadFile("/proc/" + pid + "/stat")
-		p.must(err)
-		var ticks [4]float64
-		_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat[bytes.LastIndexByte(stat, ')'):]))[12:16], " "), &ticks[0], &ticks[1], &ticks[2], &ticks[3])
-		p.must(err)
-		return (ticks[0] + ticks[1]) / 100, (ticks[2] + ticks[3]) / 100
-	}
-	pid := fmt.Sprint(p.worker.Process.Pid)
-	s.worker, s.tofu = times(pid)
-	s.temporal, _ = times(strings.TrimSpace(string(p.run(".", "pgrep", "-P", pid, "temporal"))))
-	return s
 }

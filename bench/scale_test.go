@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 )
 
 // Temporal's own limits on one workflow.
@@ -52,19 +53,27 @@ func BenchmarkLargeRepository(b *testing.B) {
 		work, unit string
 		declare    root
 	}{{"One changed Target, among 10,000 commits and 50,000 files", "×small", threeData}, {"The same, for a Target that runs a program", "×small-whole", checked}} {
+		var cold float64
 		one := func(grown bool) (*pinion, func() float64) {
 			repo := r.repository(20, kind.declare)
 			if grown {
 				repo.grow(10_000, 50_000)
 			}
 			p := repo.serve()
-			p.apply(20)
-			return p, func() float64 { return p.changeOne(kind.declare) }
+			if first, _ := p.start(1, "apply", "--target", name(0)); grown {
+				cold = first
+			}
+			p.apply(19)
+			return p, func() float64 {
+				defer time.Sleep(time.Second) // The worker tidies its checkout, which must not slow the other's turn.
+				return p.changeOne(kind.declare)
+			}
 		}
 		large, inLarge := one(true)
 		small, inSmall := one(false)
 		medians := alternate(r.rounds+quickRounds, inLarge, inSmall)
-		r.row(kind.work, "%.2f s | %.2f× that in a small repository (%.2f s)", medians[0], r.atMost(kind.unit, medians[0]/medians[1], 2), medians[1])
+		r.row(kind.work, "%.2f s | %.2f× that in a small repository (%.2f s); a worker's first takes %.1f s",
+			medians[0], r.atMost(kind.unit, medians[0]/medians[1], 2), medians[1], cold)
 		large.stop()
 		small.stop()
 	}
@@ -93,34 +102,37 @@ func BenchmarkWorkers(b *testing.B) {
 		medians[0], 1/r.atMost("×one-worker", medians[0]/medians[1], 1.0/3), medians[1])
 }
 
-// peak is the worker's memory after the Apply of one root, and a second look at its result.
-func (r *rig) peak(objects int, configuration string) (megabytes, took float64) {
-	p := r.repository(1, func(repo *repository, dir string, _ int) { repo.write(dir+"/main.tf", configuration) }).serve()
-	defer p.stop()
-	took, run := p.start(1, "apply")
-	if p.wantObjects(objects); len(run.Targets[0].Changes) != objects {
-		r.Fatalf("the result lists %d changes, want %d", len(run.Targets[0].Changes), objects)
+// manyObjects declares an update of so many terraform_data, and writes their state. An apply that made them would
+// take long, since OpenTofu copies the whole state after each.
+func (repo *repository) manyObjects(count int) {
+	repo.write("targets/t0000/main.tf", fmt.Sprintf("resource \"terraform_data\" \"a\" {\n  count = %d\n  input = \"object ${count.index}\"\n}\n", count))
+	repo.commit()
+	instances := make([]string, count)
+	for i := range instances {
+		instances[i] = fmt.Sprintf(`{"index_key": %d, "schema_version": 0, "attributes": {"id": "object-%[1]d", "triggers_replace": null,
+			"input": {"value": "old", "type": "string"}, "output": {"value": "old", "type": "string"}}}`, i)
 	}
-	return p.peakMB(), took
+	repo.write("../data/state/shop/terraform/default/shop/default/default/t0000/terraform.tfstate", `{"version": 4, "terraform_version": "1.11.5",
+		"serial": 1, "lineage": "bench", "outputs": {}, "resources": [{"mode": "managed", "type": "terraform_data", "name": "a",
+		"provider": "provider[\"terraform.io/builtin/terraform\"]", "instances": [`+strings.Join(instances, ",")+"]}]}")
 }
 
 func BenchmarkLargePlan(b *testing.B) {
 	r := newRig(b)
-	// OpenTofu copies the whole state after each object that it creates, so the plan is not applied.
 	planned := func(objects int) func() float64 {
 		return func() float64 {
-			p := r.repository(1, func(repo *repository, dir string, _ int) {
-				repo.write(dir+"/main.tf", fmt.Sprintf("resource \"terraform_data\" \"a\" {\n  count = %d\n  input = \"object ${count.index}\"\n}\n", objects))
-			}).serve()
+			p := r.repository(1, threeData).serve()
 			defer p.stop()
-			if _, run := p.start(1, "plan"); len(run.Targets[0].Changes) != objects {
-				r.Fatalf("the result lists %d changes, want %d", len(run.Targets[0].Changes), objects)
+			p.manyObjects(objects)
+			if _, run := p.start(1, "plan"); run.Targets[0].Reason != fmt.Sprint(objects, " Update.") || len(run.Targets[0].Changes) != objects {
+				r.Fatalf("the result lists %d changes, want %d: %s", len(run.Targets[0].Changes), objects, run.Targets[0].Reason)
 			}
 			return p.peakMB()
 		}
 	}
-	mb := alternate(r.rounds, planned(1), planned(2500), planned(10_000))
-	r.row("A plan of 10,000 objects", "%.0f MB | over the %.0f MB of one object, %.1f× the growth for 2,500 (%.0f MB)",
+	// One round will do: memory varies little, and OpenTofu takes minutes over this plan.
+	mb := alternate(1, planned(1), planned(2500), planned(10_000))
+	r.row("A plan that updates 10,000 objects", "%.0f MB | over the %.0f MB for one object, %.1f× the growth for 2,500 (%.0f MB)",
 		mb[2], mb[0], r.atMost("×quarter", (mb[2]-mb[0])/(mb[1]-mb[0]), 5), mb[1])
 }
 
@@ -128,9 +140,14 @@ func BenchmarkLargeLog(b *testing.B) {
 	r := newRig(b)
 	logging := func(megabytes int) func() float64 {
 		return func() float64 {
-			peak, _ := r.peak(1, fmt.Sprintf("resource \"terraform_data\" \"a\" {\n  provisioner \"local-exec\" { command = \"yes %s | head -c %d000000\" }\n}\n",
-				strings.Repeat("x", 999), megabytes))
-			return peak
+			p := r.repository(1, func(repo *repository, dir string, _ int) {
+				repo.write(dir+"/main.tf", fmt.Sprintf("resource \"terraform_data\" \"a\" {\n  provisioner \"local-exec\" { command = \"yes %s | head -c %d000000\" }\n}\n",
+					strings.Repeat("x", 999), megabytes))
+			}).serve()
+			defer p.stop()
+			p.apply(1)
+			p.wantObjects(1)
+			return p.peakMB()
 		}
 	}
 	mb := alternate(r.rounds, logging(100), logging(10))

@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"testing"
 )
 
@@ -92,17 +91,15 @@ func (r *rig) countTofu() (calls func() int) {
 
 func BenchmarkThousandTargets(b *testing.B) {
 	r := newRig(b)
-	standing := map[int]*pinion{}
+	applied := map[int]*repository{}
 	var peaks []float64
 	first := func(targets int) func() float64 {
 		return func() float64 {
-			if earlier := standing[targets]; earlier != nil {
-				earlier.stop()
-			}
 			p := r.repository(targets, threeData).serve()
+			defer p.stop()
 			took := p.apply(targets)
 			p.wantObjects(3 * targets)
-			standing[targets], peaks = p, append(peaks, p.peakMB())
+			applied[targets], peaks = p.repository, append(peaks, p.peakMB())
 			return took
 		}
 	}
@@ -111,38 +108,9 @@ func BenchmarkThousandTargets(b *testing.B) {
 		medians[0], r.atMost("×hundred", medians[0]/medians[1], 11), medians[1], r.atMost("MB", slices.Max(peaks), 500))
 
 	one := func(targets int) func() float64 {
-		return func() float64 { return standing[targets].changeOne(threeData) }
+		p := applied[targets].serve()
+		return func() float64 { return p.changeOne(threeData) }
 	}
 	medians = alternate(r.rounds+quickRounds, one(1000), one(100))
 	r.row("One changed Target of 1,000", "%.2f s | %.2f× that of one in 100 (%.2f s)", medians[0], r.atMost("×one-of-hundred", medians[0]/medians[1], 3), medians[1])
-}
-
-// BenchmarkProfile says where the CPU time of a first Apply goes, beside that of the bare loop.
-func BenchmarkProfile(b *testing.B) {
-	const targets = 100
-	r := newRig(b)
-	var tofu, temporal, worker []float64
-	each := func(seconds float64) float64 { return seconds * 1000 / targets }
-	medians := alternate(r.rounds, func() float64 {
-		p := r.repository(targets, threeData).serve()
-		defer p.stop()
-		before := p.cpu()
-		starter := childrenCPU(func() { p.apply(targets) })
-		after := p.cpu()
-		tofu, temporal, worker = append(tofu, after.tofu-before.tofu), append(temporal, after.temporal-before.temporal), append(worker, after.worker-before.worker)
-		return starter
-	}, func() float64 { return childrenCPU(r.repository(targets, forPeers(threeData)).bareLoop) })
-	r.row("CPU for each Target", "OpenTofu %.0f ms, Temporal %.0f ms, the worker %.0f ms, starter %.0f ms | the bare loop %.0f ms",
-		each(median(tofu)), each(median(temporal)), each(median(worker)), each(medians[0]), each(medians[1]))
-}
-
-func childrenCPU(work func()) float64 {
-	spent := func() float64 {
-		var usage syscall.Rusage
-		_ = syscall.Getrusage(syscall.RUSAGE_CHILDREN, &usage) // It fails only for a wrong argument.
-		return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
-	}
-	before := spent()
-	work()
-	return spent() - before
 }

@@ -165,3 +165,4 @@ linters:
           deny:
             - {pkg: pinion/e2e, desc: &tests "only tests import test support"}
             - {pkg: pinion/internal/testbed, desc: *tests}
+            - {pkg: pinion/internal/tree/treetest, desc: *tests}

@@ -94,5 +94,5 @@ func interval(ctx workflow.Context, since time.Time) time.Duration {
 }
 
 func pause(ctx workflow.Context, since time.Time) {
-	_ = workflow.Sleep(ctx, interval(ctx, since)) // The caller looks for a cancellation.
+	_ = workflow.Sleep(ctx, interval(ctx, since)) // Its callers are past cancelling.
 }

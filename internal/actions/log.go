@@ -39,8 +39,8 @@ func oneLine(text string, limit int) string {
 	return problem.Clip(strings.Join(strings.Fields(visible(text)), " "), limit)
 }
 
-// Inert is text in which the runner finds no command. It looks for :: at a line's start, and for ##[ anywhere.
-func Inert(text string) string {
+// inert is text in which the runner finds no command. It looks for :: at a line's start, and for ##[ anywhere.
+func inert(text string) string {
 	return leadingColons.ReplaceAllString(strings.ReplaceAll(visible(text), "##[", `##\[`), `$1\::`)
 }
 
@@ -49,13 +49,13 @@ type Log struct{ To io.Writer }
 
 // Write takes whole lines, and makes them inert.
 func (l Log) Write(lines []byte) (int, error) {
-	_, err := io.WriteString(l.To, Inert(string(lines)))
+	_, err := io.WriteString(l.To, inert(string(lines)))
 	return len(lines), err
 }
 
 // Group folds whatever write sends to the log.
 func (l Log) Group(title string, write func()) {
-	fmt.Fprintf(l.To, "::group::%s\n", message.Replace(Inert(title)))
+	fmt.Fprintf(l.To, "::group::%s\n", message.Replace(inert(title)))
 	write()
 	fmt.Fprintln(l.To, "::endgroup::")
 }
@@ -83,12 +83,12 @@ func (l Log) Annotate(level Level, title string, problems problem.List) {
 		problems = append(problems[:maxAnnotations-1:maxAnnotations-1], problem.Problem{Cause: fmt.Sprintf("The log has %d more.", more)})
 	}
 	for _, p := range problems {
-		properties := "title=" + property.Replace(Inert(title))
+		properties := "title=" + property.Replace(inert(title))
 		if p.File != "" {
-			properties += fmt.Sprintf(",file=%s,line=%d", property.Replace(Inert(p.File)), max(p.Line, 1))
+			properties += fmt.Sprintf(",file=%s,line=%d", property.Replace(inert(p.File)), max(p.Line, 1))
 		}
 		text := problem.Clip(strings.TrimSpace(p.Cause+"\n"+p.Remedy), maxMessage)
-		fmt.Fprintf(l.To, "::%s %s::%s\n", level, properties, message.Replace(Inert(text)))
+		fmt.Fprintf(l.To, "::%s %s::%s\n", level, properties, message.Replace(inert(text)))
 	}
 }
 
@@ -118,8 +118,8 @@ func Outputs(w io.Writer, run result.Run) error {
 	for _, t := range run.Targets {
 		names = append(names, string(t.Target))
 	}
-	line := func(text string) string { return Inert(oneLine(text, maxMessage)) }
+	line := func(text string) string { return inert(oneLine(text, maxMessage)) }
 	_, err := fmt.Fprintf(w, "outcome=%s\nreason=%s\nrun=%s\nrevision=%s\ndetails=%s\ntargets=%s\n", line(string(run.Outcome)), line(run.Reason),
-		line(string(run.Run)), line(string(run.Revision)), line(run.Details), Inert(oneLine(strings.Join(names, " "), SummaryLimit/4)))
+		line(string(run.Run)), line(string(run.Revision)), line(run.Details), inert(oneLine(strings.Join(names, " "), SummaryLimit/4)))
 	return err
 }

@@ -1,7 +1,6 @@
 package change
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -162,10 +161,13 @@ func (s sides) show(secrets *mask.Set) (before, after string) {
 	return text(s.before), text(s.after)
 }
 
-func encode(v value) json.RawMessage {
-	var text bytes.Buffer
+// JSON is a plain value as an attribute shows it. It leaves HTML alone, since an escaped secret would get past the mask.
+func JSON[T any](v T) string {
+	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(v) // It was decoded from JSON.
-	return bytes.TrimSpace(text.Bytes())
+	_ = encoder.Encode(v) // Plain values cannot fail.
+	return strings.TrimSpace(text.String())
 }
+
+func encode(v value) json.RawMessage { return json.RawMessage(JSON(v)) }

@@ -14,7 +14,9 @@ import (
 
 	"pinion/internal/digest"
 	"pinion/internal/gate"
+	"pinion/internal/git"
 	"pinion/internal/job"
+	"pinion/internal/registry"
 	"pinion/internal/render"
 	"pinion/internal/result"
 	"pinion/internal/runs"
@@ -153,4 +155,29 @@ func (f *follower) prompt(id target.ID, s job.SlotStatus) {
 	if err := f.client.Decide(f.cancelled, id, signal, job.Decision{Digest: s.Digest, By: runs.Whoami()}); err != nil {
 		f.say("%s is no longer waiting: %v", id.Name, err)
 	}
+}
+
+// lookAtCheckout warns of what a run will not see, and returns the commit that is checked out. That is "" if
+// --repo is no checkout, or the project was named without it.
+func (f *follower) lookAtCheckout(ctx context.Context, looking *sync.WaitGroup) string {
+	top, err := f.top()
+	if err != nil || f.project != "" && !f.local && !f.flags.Changed("repo") {
+		return ""
+	}
+	repo, err := git.Open(ctx, git.Source{Location: top})
+	if err != nil {
+		return ""
+	}
+	// This looks at every file, and the run need not wait for it.
+	looking.Go(func() {
+		if f.ref == "" && repo.Edited(ctx) {
+			f.say("Warning: runs read only commits, and the working tree has changes that are not committed.")
+		}
+	})
+	settings, _ := registry.ReadSettings(git.WorkingTree(top)) // The run reports what is wrong with them.
+	if f.local && repo.Behind(ctx, settings.MainBranch) {
+		fmt.Fprintf(os.Stderr, "Warning: this checkout's %s is behind origin's, and the run goes by the checkout. Pull first.\n", settings.MainBranch)
+	}
+	head, _ := repo.Head(ctx) // Without a commit, the run says what is missing.
+	return string(head)
 }

@@ -11,10 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinion/internal/git"
 	"pinion/internal/job"
 	"pinion/internal/problem"
-	"pinion/internal/registry"
 	"pinion/internal/render"
 	"pinion/internal/result"
 	"pinion/internal/target"
@@ -95,31 +93,6 @@ func (o *operation) run(ctx context.Context) (run result.Run, err error) {
 	return followed, nil
 }
 
-// lookAtCheckout warns of what a run will not see, and returns the commit that is checked out. That is "" if
-// --repo is no checkout, or the project was named without it.
-func (f *follower) lookAtCheckout(ctx context.Context, looking *sync.WaitGroup) string {
-	top, err := f.top()
-	if err != nil || f.project != "" && !f.local && !f.flags.Changed("repo") {
-		return ""
-	}
-	repo, err := git.Open(ctx, git.Source{Location: top})
-	if err != nil {
-		return ""
-	}
-	// This looks at every file, and the run need not wait for it.
-	looking.Go(func() {
-		if f.ref == "" && repo.Edited(ctx) {
-			f.say("Warning: runs read only commits, and the working tree has changes that are not committed.")
-		}
-	})
-	settings, _ := registry.ReadSettings(git.WorkingTree(top)) // The run reports what is wrong with them.
-	if f.local && repo.Behind(ctx, settings.MainBranch) {
-		fmt.Fprintf(os.Stderr, "Warning: this checkout's %s is behind origin's, and the run goes by the checkout. Pull first.\n", settings.MainBranch)
-	}
-	head, _ := repo.Head(ctx) // Without a commit, the run says what is missing.
-	return string(head)
-}
-
 // report prints the result. With --json there is a document even if the run could not be started.
 func (o *operation) report(run result.Run, err error) error {
 	if run.Operation = o.kind; run.Targets == nil {
@@ -175,19 +148,4 @@ func (o *operation) reproduction(run result.Run) string {
 		call += " --untrusted"
 	}
 	return call
-}
-
-func (s *starter) localiseRun(run *result.Run) {
-	for ; run != nil; run = run.Replacement {
-		run.Next, run.Details = s.localise(run.Next), s.localise(run.Details)
-		for i := range run.Targets {
-			s.localiseTarget(&run.Targets[i])
-		}
-	}
-}
-
-func (s *starter) localiseTarget(t *result.Target) {
-	if t.Details = s.localise(t.Details); t.Permission == nil {
-		t.Next = s.localise(t.Next)
-	}
 }

@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"pinion/internal/gate"
 	"pinion/internal/git"
 	"pinion/internal/job"
 	"pinion/internal/registry"
@@ -146,34 +144,6 @@ func (s *starter) completeTargets(*cobra.Command, []string, string) (names []str
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
-}
-
-var (
-	suggested = regexp.MustCompile(`\bstarter (plan|apply|drift|deploy|destroy|status|show|approve)\b( --|$|\n)`)
-	// withLogin matches a URL that may hold a password.
-	withLogin = regexp.MustCompile(`://.*(@|password=)`)
-)
-
-// localise adds to each suggested command the flags with which this one found its worker.
-func (s *starter) localise(text string) string {
-	flags := ""
-	if s.local {
-		flags = " --local"
-	}
-	for _, name := range []string{"repo", "data-dir", "ledger", "project", "address", "namespace", "profile"} {
-		if f := s.flags.Lookup(name); f != nil && f.Changed && withLogin.MatchString(f.Value.String()) {
-			flags += " --" + name + " <the same URL>"
-		} else if f != nil && f.Changed {
-			flags += " --" + name + " " + gate.ShellWord(f.Value.String())
-		}
-	}
-	for _, name := range s.passEnv {
-		flags += " --pass-env " + gate.ShellWord(name)
-	}
-	return suggested.ReplaceAllStringFunc(text, func(call string) string {
-		parts := suggested.FindStringSubmatch(call)
-		return "starter " + parts[1] + flags + parts[2]
-	})
 }
 
 func (s *starter) connect(ctx context.Context) (*runs.Client, target.Project, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pinion/internal/devserver"
+	"pinion/internal/endpoint"
 	"pinion/internal/host"
 	"pinion/internal/job"
 	"pinion/internal/process"
@@ -138,6 +139,11 @@ func (w *worker) run(ctx context.Context) error {
 	go h.KeepSchedules(ctx, client, log)
 	if _, err := process.Find("tofu", "opentofu"); err != nil {
 		log.Warn("Every Target that runs OpenTofu will fail", "cause", err)
+	}
+	for _, setting := range []string{"PINION_CLOUDFLARE_API", "PINION_GITHUB_API", "PINION_GITHUB_URL", "PINION_TFE_ADDRESS"} {
+		if endpoint.InTheClear(os.Getenv(setting)) {
+			log.Warn("A token will cross the network unprotected: use an https address", "setting", setting)
+		}
 	}
 	log.Info("The worker is ready", "projects", h.Projects(), "role", settings.Role, "data", settings.Dir)
 

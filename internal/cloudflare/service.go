@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"pinion/internal/change"
 	"pinion/internal/endpoint"
@@ -57,15 +56,7 @@ func shown[T string | []string](value T) string {
 	if len(value) == 0 {
 		return ""
 	}
-	return quoted(value)
-}
-
-func quoted[T any](value T) string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return strings.TrimSpace(text.String())
+	return change.JSON(value)
 }
 
 func (s service) preview(exists bool, d differences, address string) release.Preview {

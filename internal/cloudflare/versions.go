@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"pinion/internal/change"
 	"pinion/internal/release"
 )
 
@@ -121,11 +122,11 @@ func (w *worker) stale(live serving) (d differences) {
 	type sides struct{ before, after string }
 	vars := map[string]sides{}
 	for name, text := range w.spec.Vars {
-		vars[name] = sides{after: quoted(text)}
+		vars[name] = sides{after: change.JSON(text)}
 	}
 	for _, b := range live.Resources.Bindings {
 		if b.Type == plainText {
-			vars[b.Name] = sides{quoted(b.Text), vars[b.Name].after}
+			vars[b.Name] = sides{change.JSON(b.Text), vars[b.Name].after}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(vars)) {

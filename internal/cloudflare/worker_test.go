@@ -152,11 +152,6 @@ func TestBadEndpointIsRefused(t *testing.T) {
 	equal(t, strings.HasPrefix(fmt.Sprint(err), "the worker's PINION_CLOUDFLARE_API is not an HTTP address"), true)
 }
 
-func TestTokenIsNeverSentInTheClear(t *testing.T) {
-	_, err := newClient(release.Site{Setting: func(string) string { return "http://api.invalid" }})
-	equal(t, strings.Contains(fmt.Sprint(err), "PINION_CLOUDFLARE_API would not protect the token"), true)
-}
-
 func TestRemoval(t *testing.T) {
 	front := routing(release.SelfhostOnly, "https://origin.example.com", "")
 	for _, c := range []struct {

@@ -96,7 +96,7 @@ func (s *service) unreleased(ctx context.Context, live *runpb.Service) ([]change
 			return nil, err
 		}
 	}
-	return []change.Attribute{{Path: "traffic", Before: asJSON(now), After: asJSON(split{latest(live): 100})}}, nil
+	return []change.Attribute{{Path: "traffic", Before: change.JSON(now), After: change.JSON(split{latest(live): 100})}}, nil
 }
 
 // agrees reports whether a revision of a service whose template is as declared is so too. It need not be the latest:

@@ -2,7 +2,6 @@ package cloudrun
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
@@ -137,15 +136,7 @@ func (f field) json(v values) string {
 	if group, _ := f.split(); !ok || group == "scaling" {
 		return value
 	}
-	return asJSON(value)
-}
-
-func asJSON[T string | split](value T) string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false) // An escaped secret would get past the mask.
-	_ = encoder.Encode(value)
-	return strings.TrimSpace(text.String())
+	return change.JSON(value)
 }
 
 // quantity is in thousandths, so that 1 equals 1000m and 1Gi equals 1024Mi. It is 0 for any other text.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"pinion/internal/change"
+
 	"cloud.google.com/go/run/apiv2/runpb"
 	"google.golang.org/protobuf/proto"
 )
@@ -135,7 +137,7 @@ func (r route) onto(live *runpb.Service) *runpb.Service {
 	}
 	note := ""
 	if r.trying != "" {
-		note = asJSON(r.earlier)
+		note = change.JSON(r.earlier)
 		next.Traffic = append(next.Traffic, &runpb.TrafficTarget{Type: byName, Revision: string(r.trying), Tag: tag})
 	}
 	next.Annotations = with(live.Annotations, earlierKey, note)

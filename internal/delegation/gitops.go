@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"pinion/internal/release"
+	"pinion/internal/yamlfile"
 )
 
 // GitOpsSpec is a pull request to open or, without a Template, what to await of the one that Reference names.
@@ -63,39 +64,39 @@ func (s GitOpsSpec) Validate() error {
 	return err
 }
 
-func readGitOps(b block, reference string, row release.Row) GitOpsSpec {
+func readGitOps(n *yamlfile.Node, reference string, row release.Row) GitOpsSpec {
 	spec := GitOpsSpec{
-		Base:        branchForm.read(b.get("base")),
-		Check:       oneLine.read(b.get("check")),
-		OutputsFile: pathForm.read(b.get("outputs_file")),
+		Base:        branchForm.read(n.Get("base")),
+		Check:       oneLine.read(n.Get("check")),
+		OutputsFile: pathForm.read(n.Get("outputs_file")),
 	}
 	pull, follows := ParsePullRequest(reference)
-	switch template := b.get("template"); {
+	switch template := n.Get("template"); {
 	case template.Given() && follows:
 		template.Fault("A template opens a pull request, and reference names one already.", "Keep one of the two.")
 	case template.Given():
 		spec.Template = row.Path(template, true)
-		spec.Repo = repoForm.read(b.need("repo", repoForm.example))
-		spec.Path = pathForm.read(b.need("path", pathForm.example))
-		spec.Title = oneLine.read(b.get("title"))
+		spec.Repo = repoForm.read(n.Need("repo", repoForm.example))
+		spec.Path = pathForm.read(n.Need("path", pathForm.example))
+		spec.Title = oneLine.read(n.Get("title"))
 		spec.Vars = map[string]string{}
-		for _, f := range named(b.get("vars")) {
+		for _, f := range named(n.Get("vars")) {
 			spec.Vars[f.Key] = f.Value.Text()
 		}
 	case follows:
 		spec.Repo = pull.Repo
-		if repo := b.get("repo"); repo.Given() && !strings.EqualFold(repo.Text(), pull.Repo) {
+		if repo := n.Get("repo"); repo.Given() && !strings.EqualFold(repo.Text(), pull.Repo) {
 			repo.Fault(fmt.Sprintf("The pull request is in %s.", pull.Repo), "Remove repo, or correct the reference.")
 		}
 		for _, key := range []string{"path", "vars", "title"} {
-			if n := b.get(key); n.Given() {
+			if n := n.Get(key); n.Given() {
 				n.Fault(fmt.Sprintf("The key %s means nothing without a template.", key), "Remove it.")
 			}
 		}
-	case b.get("reference").Given():
-		b.get("reference").Fault("This is not a link to a pull request.", "Write it as in https://github.com/platform/network/pull/12.")
+	case n.Get("reference").Given():
+		n.Get("reference").Fault("This is not a link to a pull request.", "Write it as in https://github.com/platform/network/pull/12.")
 	default:
-		b.at.Fault("The provider gitops has no pull request to follow, and none to open.", "Add reference, or add template, repo and path.")
+		n.Fault("The provider gitops has no pull request to follow, and none to open.", "Add reference, or add template, repo and path.")
 	}
 	return spec
 }

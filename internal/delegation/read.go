@@ -1,13 +1,11 @@
 package delegation
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"pinion/internal/release"
@@ -28,7 +26,6 @@ var (
 	}
 
 	valueName = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
-	hole      = regexp.MustCompile(`\$\{(inputs|outputs)\.[\w-]+\}`)
 )
 
 // Keys lists the keys of every provider.
@@ -37,7 +34,7 @@ func Keys() []string {
 }
 
 // Unfilled reports whether text still waits for an input or an output.
-func Unfilled(text string) bool { return hole.MatchString(text) }
+func Unfilled(text string) bool { return target.Hole.MatchString(text) }
 
 // Read reads a delegated block.
 func Read(n *yamlfile.Node, name string, row release.Row) Request {
@@ -45,7 +42,7 @@ func Read(n *yamlfile.Node, name string, row release.Row) Request {
 		n.Need("provider", string(Manual))
 		return Request{Name: name}
 	}
-	request := ReadFields(n.Get, n, name, row)
+	request := readRequest(n, name, row)
 	for _, f := range n.Fields() {
 		for owner, keys := range providerKeys {
 			if request.Provider != "" && request.Provider != owner && slices.Contains(keys, f.Key) {
@@ -56,41 +53,25 @@ func Read(n *yamlfile.Node, name string, row release.Row) Request {
 	return request
 }
 
-// ReadFields is Read for keys that stand among others, which it ignores. A missing key is a fault of at.
-func ReadFields(get func(key string) *yamlfile.Node, at *yamlfile.Node, name string, row release.Row) Request {
-	b := block{get, at}
+func readRequest(n *yamlfile.Node, name string, row release.Row) Request {
 	request := Request{
 		Name:      name,
-		Provider:  yamlfile.Word(b.need("provider", string(Manual)), GitOps, TerraformEnterprise, Manual),
-		Reference: readLink(get("reference")),
-		Timeout:   get("timeout").Duration(longestTimeout, defaultTimeout),
-		Owner:     oneLine.read(get("owner")),
-		Outputs:   readValues(get("outputs")),
+		Provider:  yamlfile.Word(n.Need("provider", string(Manual)), GitOps, TerraformEnterprise, Manual),
+		Reference: readLink(n.Get("reference")),
+		Timeout:   n.Get("timeout").Duration(longestTimeout, defaultTimeout),
+		Owner:     oneLine.read(n.Get("owner")),
+		Outputs:   readValues(n.Get("outputs")),
 	}
 	switch request.Provider {
 	case GitOps:
-		spec := readGitOps(b, request.Reference, row)
+		spec := readGitOps(n, request.Reference, row)
 		if request.Spec = encode(spec); spec.Template != "" {
 			request.Reads = []string{spec.Template}
 		}
 	case TerraformEnterprise:
-		request.Spec = encode(readWorkspace(b))
+		request.Spec = encode(readWorkspace(n))
 	}
 	return request
-}
-
-type block struct {
-	get func(key string) *yamlfile.Node
-	at  *yamlfile.Node
-}
-
-func (b block) need(key, example string) *yamlfile.Node {
-	n := b.get(key)
-	if !n.Given() || n.Is(yamlfile.Scalar) && strings.TrimSpace(n.Text()) == "" {
-		cmp.Or(n, b.at).Fault(fmt.Sprintf("The key %s is missing or empty.", key), fmt.Sprintf("Add it, as in %s: %s.", key, example))
-		return nil
-	}
-	return n
 }
 
 // form is what a value must look like, when it is read and again once its holes are filled.
@@ -101,7 +82,7 @@ type form struct {
 
 var oneLine = form{regexp.MustCompile(`^[^\p{Cc}]{1,200}$`).MatchString, "one line of at most 200 characters", "Network team"}
 
-func (f form) allows(text string) bool { return f.fits(hole.ReplaceAllString(text, "a")) }
+func (f form) allows(text string) bool { return f.fits(target.Hole.ReplaceAllString(text, "a")) }
 
 func (f form) read(n *yamlfile.Node) string {
 	text := n.Text()

@@ -84,11 +84,3 @@ func TestReadRefuses(t *testing.T) {
 		}
 	}
 }
-
-func TestReadFieldsIgnoresOtherKeys(t *testing.T) {
-	var problems problem.List
-	n := yamlfile.Parse("score.yaml", []byte(`{type: vpc, provider: manual, repo: a/b}`), &problems)
-	if got := delegation.ReadFields(n.Get, n, "vpc", anyPath); got.Provider != delegation.Manual || len(problems) > 0 {
-		t.Errorf("got %+v\n%s", got, problems)
-	}
-}

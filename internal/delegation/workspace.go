@@ -5,6 +5,7 @@ import (
 	"regexp"
 
 	"pinion/internal/target"
+	"pinion/internal/yamlfile"
 )
 
 // WorkspaceSpec is a run of a workspace in Terraform Enterprise.
@@ -22,10 +23,10 @@ func (s WorkspaceSpec) Validate() error {
 	return errors.Join(workspaceForm.check("organization", s.Organization), workspaceForm.check("workspace", s.Workspace))
 }
 
-func readWorkspace(b block) WorkspaceSpec {
+func readWorkspace(n *yamlfile.Node) WorkspaceSpec {
 	return WorkspaceSpec{
-		Organization: workspaceForm.read(b.need("organization", "acme")),
-		Workspace:    workspaceForm.read(b.need("workspace", "databases")),
-		Variables:    readValues(b.get("variables")),
+		Organization: workspaceForm.read(n.Need("organization", "acme")),
+		Workspace:    workspaceForm.read(n.Need("workspace", "databases")),
+		Variables:    readValues(n.Get("variables")),
 	}
 }

@@ -35,7 +35,8 @@ func (e *Engine) ApplyPlan(ctx context.Context, w job.Write) (result.Verdict, er
 	if !found {
 		return e.Observe(ctx, w)
 	}
-	defer e.HoldSeat()()
+	// Behind a very long apply, work is better taken and kept waiting than left to time out in the queue.
+	defer e.holdSeat(w.Run.Limits.Queued() / 2)()
 	saved.leaveSeat()
 	keep := false
 	defer func() {

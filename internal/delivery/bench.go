@@ -19,9 +19,6 @@ import (
 	"pinion/internal/target"
 )
 
-// maxReason keeps a program's complaint readable. The log has all of it.
-const maxReason = 2 << 10
-
 // bench is where one activity works on one Target: a private checkout, the secrets fetched for it, and what its
 // programs have said. Nothing leaves it unmasked.
 type bench struct {
@@ -123,27 +120,6 @@ func (b *bench) prepareToWrite(ctx context.Context) error {
 	}
 	_, err := b.resolveInputs(ctx, nil)
 	return err
-}
-
-// verdict words a failure for the user, masked. Only an interruption stays an error, to be tried again.
-func (b *bench) verdict(ctx context.Context, err error) (result.Verdict, error) {
-	var refused refusal
-	switch {
-	case err == nil:
-		return result.Verdict{}, nil
-	case ctx.Err() != nil:
-		return result.Verdict{}, errStopping
-	case errors.As(err, &refused) && refused.fromRules:
-		return refused.Verdict, nil
-	case errors.As(err, &refused):
-		return b.masked(refused.Verdict), nil
-	}
-	return b.masked(result.Failed.Because("%s", problem.Sentence(err)).Then("Mend that, and run again. For the log: %s", gate.Show(b.ID()))), nil
-}
-
-func (b *bench) masked(v result.Verdict) result.Verdict {
-	v.Reason, v.Next = problem.Clip(b.secrets.String(v.Reason), maxReason), b.secrets.String(v.Next)
-	return v
 }
 
 // keepLog takes what has been said so far, and returns the function that stores it under a step's name.

@@ -238,7 +238,7 @@ func (e *Engine) findRequest(ctx context.Context, w job.Write) (result.Verdict, 
 			return err
 		})
 		if err != nil {
-			return result.Verdict{}, nil //nolint:nilerr // the step stays uncertain
+			return result.Verdict{}, nil // The step stays uncertain.
 		}
 		return e.resolve(ctx, w, d.Name+" is requested", func(tx *ledger.Tx, r *record.Record) error { return storeRequest(tx, w, r, request) })
 	})

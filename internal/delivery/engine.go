@@ -86,9 +86,6 @@ type Engine struct {
 // New makes an engine.
 func New(c Config) *Engine {
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
-	if c.HoldSeat == nil {
-		c.HoldSeat = func() func() { return func() {} }
-	}
 	e := &Engine{Config: c, cache: tofu.NewCache(c.Dir.Providers()), turns: make(chan struct{}, c.Capacity)}
 	e.shelves = map[target.Project]*git.Shelf{}
 	for name := range c.Projects {

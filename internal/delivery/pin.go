@@ -23,23 +23,6 @@ import (
 // maxProblems keeps a result small. validate lists them all.
 const maxProblems = 200
 
-// refusal is a verdict on its way out through functions that return errors.
-type refusal struct {
-	result.Verdict
-	wrongCall bool
-	// fromRules means that it quotes no program, and must not be masked: it may hold a file to paste.
-	fromRules bool
-}
-
-func (r refusal) Error() string { return r.Reason }
-
-func refuse(v result.Verdict) error {
-	if !v.Stops() {
-		return nil
-	}
-	return refusal{Verdict: v}
-}
-
 // Pin fixes the run's commit, resolves its registry and selects the work.
 func (e *Engine) Pin(ctx context.Context, start job.Start) (job.Selection, error) {
 	run := job.Run{

@@ -72,7 +72,7 @@ func closeGrants(tx *ledger.Tx, c gate.Case) error {
 	err := tx.Enter(c.Item.Name, grant.Close(held))
 	for i, g := range held {
 		if i == 0 || held[i-1].Change != g.Change {
-			err = errors.Join(err, tx.Retire(g.Change, c.Catalog.Sharing(g.Change)))
+			err = errors.Join(err, tx.CloseChange(g.Change, c.Catalog.Sharing(g.Change)))
 		}
 	}
 	return err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"strings"
 	"time"
 
 	"pinion/internal/problem"
@@ -51,8 +50,8 @@ type form struct {
 
 var (
 	typeForm    = form{"type", `^[A-Za-z_][\w-]*$`, "a resource type", "aws_s3_bucket"}
-	projectForm = form{"project", `^([a-z0-9.-]+:)?[a-z0-9][a-z0-9-]*$`, "a Google Cloud project", "shop-prod"}
-	regionForm  = form{"region", `^[a-z]+(-[a-z]+)+[0-9]+$`, "one Google Cloud region", "europe-west1"}
+	projectForm = form{"project", release.GoogleProject, "a Google Cloud project", "shop-prod"}
+	regionForm  = form{"region", release.GoogleRegion, "one Google Cloud region", "europe-west1"}
 	accountForm = form{"account", `^[A-Za-z0-9][\w.-]*$`, "the ID of a Cloudflare account", "0123456789abcdef0123456789abcdef"}
 	zoneForm    = form{"zone", `^[\p{Ll}\p{Lo}0-9-]+(\.[\p{Ll}\p{Lo}0-9-]+)+$`, "a zone's name in lower case", "example.com"}
 )
@@ -147,15 +146,8 @@ func readName(n *yamlfile.Node) string {
 	return name
 }
 
-func readCommand(n *yamlfile.Node, row release.Row) (words []string) {
-	for i, word := range n.Items() {
-		if !word.Given() {
-			word.Fault("This word of the command is empty.", "Quote it: YAML reads null and ~ as no value.")
-		}
-		if words = append(words, word.Text()); i == 0 && strings.HasPrefix(word.Text(), ".") {
-			row.Path(word, false)
-		}
-	}
+func readCommand(n *yamlfile.Node, row release.Row) []string {
+	words := row.Command(n)
 	if (!n.Given() || n.Is(yamlfile.List)) && (len(words) == 0 || words[0] == "") {
 		n.Fault("This command names no program.", "Write it as in [./discover/buckets.sh].")
 	}

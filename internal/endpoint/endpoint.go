@@ -32,13 +32,25 @@ func (s Service) Require(token string) error {
 // repeats the value, which may hold a password.
 func Address(read func(name string) string, setting, otherwise string) (string, error) {
 	text := strings.TrimRight(cmp.Or(read(setting), otherwise), "/")
-	switch u, err := url.Parse(text); {
-	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
+	if u, err := url.Parse(text); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return "", fmt.Errorf("the worker's %s is not an HTTP address: unset it, or write it as in %s", setting, otherwise)
-	case !Protects(u):
-		return "", fmt.Errorf("the worker's %s would not protect the token: set it to an https address, or an http one on loopback", setting)
 	}
 	return text, nil
+}
+
+// ProtectedAddress is Address for a service that is never reached over plain http, unless on loopback.
+func ProtectedAddress(read func(name string) string, setting, otherwise string) (string, error) {
+	text, err := Address(read, setting, otherwise)
+	if InTheClear(text) {
+		return "", fmt.Errorf("the worker's %s would not protect the token: set it to an https address, or an http one on loopback", setting)
+	}
+	return text, err
+}
+
+// InTheClear reports whether a token sent to this address would cross a network unprotected.
+func InTheClear(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && u.Scheme == "http" && !Protects(u)
 }
 
 // ShownAddress is Address for one that appears in links for people, and so may hold no user or password.

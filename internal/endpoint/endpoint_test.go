@@ -23,7 +23,7 @@ func TestAddressesThatProtectTheToken(t *testing.T) {
 		"http://127.0.0.2":        "http://127.0.0.2",
 		"http://[::1]:8080":       "http://[::1]:8080",
 	} {
-		if got, err := endpoint.Address(set(value), "API", "https://usual.invalid"); got != want || err != nil {
+		if got, err := endpoint.ProtectedAddress(set(value), "API", "https://usual.invalid"); got != want || err != nil {
 			t.Errorf("%q gives %q, %v", value, got, err)
 		}
 	}
@@ -43,7 +43,10 @@ func TestRefusedAddresses(t *testing.T) {
 		"https://me:hunter2@[":           "is not an HTTP address",
 		"https://me:hunter2@api.invalid": "holds a user or password",
 	} {
-		got, err := endpoint.ShownAddress(set(value), "API", "https://usual.invalid")
+		got, err := endpoint.ProtectedAddress(set(value), "API", "https://usual.invalid")
+		if err == nil {
+			got, err = endpoint.ShownAddress(set(got), "API", "https://usual.invalid")
+		}
 		if text := fmt.Sprint(err); got != "" || !strings.Contains(text, "API "+want) || strings.Contains(text, "hunter2") {
 			t.Errorf("%q gives %q, %v", value, got, err)
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"pinion/internal/digest"
 	"pinion/internal/job"
 	"pinion/internal/problem"
 	"pinion/internal/record"
@@ -31,30 +30,6 @@ func (c Case) target() *registry.Target {
 }
 
 func (c Case) record() record.Record { return c.Records[c.Item.Name] }
-
-// Command is the call that runs an operation on just this Target.
-func Command(op result.Operation, id target.ID) string {
-	if op.OnlyReads() {
-		op = result.Apply
-	}
-	return Call(strings.ToLower(string(op)), id)
-}
-
-// Show is the call that prints the Target's plan and logs.
-func Show(id target.ID) string { return Call("show", id) }
-
-// Approve is the call that approves a plan.
-func Approve(id target.ID, d digest.Digest) string {
-	return Call("approve", id) + " --digest " + string(d)
-}
-
-// Call is a command line for one Target.
-func Call(command string, id target.ID) string {
-	if id.Environment != target.DefaultEnvironment {
-		command += " --env " + string(id.Environment)
-	}
-	return "starter " + command + " --target " + string(id.Name)
-}
 
 // Revision stops work that main has overtaken, in the Target itself or in anything upstream of it.
 func (c Case) Revision(head *selection.Catalog) result.Verdict {

@@ -2,23 +2,11 @@ package gate
 
 import (
 	"fmt"
-	"regexp"
-	"strings"
 
 	"pinion/internal/record"
 	"pinion/internal/result"
 	"pinion/internal/target"
 )
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// ShellWord quotes text for a POSIX shell.
-func ShellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
 
 // byHand is the command line that runs OpenTofu on the Target's state, from the top of a checkout.
 func byHand(d target.Declaration, command string) string {

@@ -18,6 +18,7 @@ import (
 	"pinion/internal/inventory"
 	"pinion/internal/release"
 	"pinion/internal/testbed/fakehub"
+	"pinion/internal/testbed/saved"
 )
 
 func init() { backoff.First = time.Millisecond }
@@ -286,20 +287,19 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-func TestTokenIsNeverSentInTheClear(t *testing.T) {
-	for _, plain := range []string{webSetting, apiSetting} {
-		settings := map[string]string{webSetting: "https://hub.invalid", apiSetting: "https://hub.invalid/api/v3"}
-		settings[plain] = "http://hub.invalid"
-		_, err := newHub(release.Site{Setting: func(name string) string { return settings[name] }})
-		if err == nil || !strings.Contains(err.Error(), plain+" would not protect the token") {
-			t.Errorf("%s: got %v", plain, err)
-		}
-	}
-}
-
 func TestValuesStayText(t *testing.T) {
 	got, err := fill("f", []byte(`${vars.a} ${vars.b | json} $${vars.a} ${var.a} {{.a}}`), map[string]string{"a": "${vars.b} $1", "b": "x\"\ny"})
 	if want := `${vars.b} $1 "x\"\ny" ${vars.a} ${var.a} {{.a}}`; string(got) != want || err != nil {
 		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestATemplateAsPeopleSaveIt(t *testing.T) {
+	for form, save := range saved.Encodings {
+		got, err := fill("f", []byte(save("é = ${vars.a}\n")), map[string]string{"a": "1"})
+		if saved.UTF16[form] != nil && (err == nil || !strings.Contains(err.Error(), "f is saved as UTF-16")) ||
+			saved.UTF16[form] == nil && string(got) != save("é = 1\n") {
+			t.Errorf("%s: got %q, %v", form, got, err)
+		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"pinion/internal/delegation"
 )
@@ -66,6 +68,10 @@ func render(files fs.FS, spec delegation.GitOpsSpec) ([]file, error) {
 
 // fill makes one pass, so a placeholder within a value stays text.
 func fill(name string, text []byte, vars map[string]string) (filled []byte, err error) {
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), text) // What is no text holds no placeholder.
+	if !placeholder.Match(text) && placeholder.Match(decoded) {
+		return nil, fmt.Errorf("%s is saved as UTF-16, in which its placeholders would stay unfilled: save it as UTF-8", name)
+	}
 	filled = placeholder.ReplaceAllFunc(text, func(found []byte) []byte {
 		parts := placeholder.FindSubmatch(found)
 		escaped, quoted := len(parts[1]) > 0, len(parts[3]) > 0

@@ -48,8 +48,8 @@ func (t *Tx) Enter(name target.Name, entries grant.Book) error {
 	return nil
 }
 
-// Retire ends a change for all but the Targets that share it now. Only the first call counts.
-func (t *Tx) Retire(id grant.ChangeID, sharedBy []target.Name) error {
+// CloseChange ends a change for all but the Targets that share it now. Only the first call counts.
+func (t *Tx) CloseChange(id grant.ChangeID, sharedBy []target.Name) error {
 	names := " "
 	for _, name := range sharedBy {
 		names += string(name) + " "

@@ -57,7 +57,7 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
-	cmd := exec.Command(c.Path, c.Args...) //nolint:noctx // watch decides how ctx stops it
+	cmd := exec.Command(c.Path, c.Args...) // It is watch that decides how ctx stops it.
 	cmd.Dir, cmd.Env, cmd.ExtraFiles = c.Dir, c.Env.List(), c.Hold
 	if cmd.Stdout, cmd.Stderr = c.Output, c.Output; c.Errors != nil {
 		cmd.Stderr = c.Errors

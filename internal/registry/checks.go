@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"pinion/internal/release"
 	"pinion/internal/target"
 	"pinion/internal/yamlfile"
 )
@@ -28,14 +29,7 @@ func (r *reader) checks(n *yamlfile.Node) []target.Check {
 			Interval: item.Get("interval").Duration(maxWait, defaultInterval),
 			Timeout:  item.Get("timeout").Duration(maxWait, defaultTimeout),
 		}
-		for i, word := range command.Items() {
-			if !word.Given() {
-				word.Fault("This word of the command is empty.", "Quote it: YAML reads null and ~ as no value.")
-			}
-			if c.Command = append(c.Command, word.Text()); i == 0 && strings.HasPrefix(word.Text(), ".") {
-				r.path(word, false)
-			}
-		}
+		c.Command = release.Row{Path: r.path}.Command(command)
 		switch {
 		case !item.Is(yamlfile.Map), command.Given() && !command.Is(yamlfile.List):
 		case url.Given() == (len(c.Command) > 0):

@@ -136,3 +136,10 @@ func (r *Registry) Upstreams(name target.Name) []target.Name {
 	}
 	return found[1:]
 }
+
+func (l *loader) refer(t *Target, ref reference) {
+	l.references[t.Name] = append(l.references[t.Name], ref)
+	if at, listed := slices.BinarySearch(t.DependsOn, ref.Target); !listed {
+		t.DependsOn = slices.Insert(t.DependsOn, at, ref.Target)
+	}
+}

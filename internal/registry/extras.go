@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"pinion/internal/problem"
+	"pinion/internal/release"
 	"pinion/internal/target"
 	"pinion/internal/yamlfile"
 )
@@ -39,7 +40,7 @@ func (l *loader) add(t Target, row *yamlfile.Node) {
 	l.inferDelegated(&t, x)
 	l.root(&t, x)
 	l.hosts(&t, x)
-	l.release(&t, x)
+	l.playbookSteps(&t, x)
 	l.delegated(&t, x)
 	workload := l.workload(&t, x["score"])
 	l.services(&t, x, workload.Units)
@@ -91,25 +92,6 @@ func migrateFrom(n *yamlfile.Node) map[target.IdentityField]string {
 	return old
 }
 
-func (l *loader) release(t *Target, x extras) {
-	t.Playbooks = l.playbooks(x["playbooks"])
-	asked := x["playbooks"]
-	for _, capability := range capabilities {
-		n := x[capability+"_required"]
-		if !n.Bool(false) {
-			continue
-		}
-		if len(l.settings.capabilities[capability]) == 0 {
-			n.Fault(fmt.Sprintf("%s declares no playbook for %s.", SettingsFile, capability),
-				fmt.Sprintf("Add it there, as in capabilities: {%s: playbooks/%s.yml}.", capability, capability))
-		}
-		t.Playbooks, asked = append(t.Playbooks, l.settings.capabilities[capability]...), n
-	}
-	if len(t.Playbooks) > 0 && t.Mode != "" && !t.Mode.RunsPlaybooks() {
-		asked.Fault(fmt.Sprintf("The mode %s runs no playbooks.", t.Mode), "Use existing-selfhost, or remove the key.")
-	}
-}
-
 // variables lays the row's own facts over its attributes, and its literal variables over both. Placement is the
 // exception: nothing overrides where the row says that a Target lives.
 func (l *loader) variables(t *Target, x extras) {
@@ -147,4 +129,8 @@ func texts(strings map[string]string) target.Values {
 		}
 	}
 	return values
+}
+
+func (l *loader) placement(t *Target) release.Row {
+	return release.Row{Account: t.Account, Region: t.Region, Path: l.path, Credential: credential}
 }

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/netip"
 	"strconv"
@@ -128,4 +129,23 @@ func (r *reader) playbooks(n *yamlfile.Node) []target.Playbook {
 		seen[p.Path], all = true, append(all, p)
 	}
 	return all
+}
+
+func (l *loader) playbookSteps(t *Target, x extras) {
+	t.Playbooks = l.playbooks(x["playbooks"])
+	asked := x["playbooks"]
+	for _, capability := range capabilities {
+		n := x[capability+"_required"]
+		if !n.Bool(false) {
+			continue
+		}
+		if len(l.settings.capabilities[capability]) == 0 {
+			n.Fault(fmt.Sprintf("%s declares no playbook for %s.", SettingsFile, capability),
+				fmt.Sprintf("Add it there, as in capabilities: {%s: playbooks/%s.yml}.", capability, capability))
+		}
+		t.Playbooks, asked = append(t.Playbooks, l.settings.capabilities[capability]...), n
+	}
+	if len(t.Playbooks) > 0 && t.Mode != "" && !t.Mode.RunsPlaybooks() {
+		asked.Fault(fmt.Sprintf("The mode %s runs no playbooks.", t.Mode), "Use existing-selfhost, or remove the key.")
+	}
 }

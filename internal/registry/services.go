@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"fmt"
 
+	"pinion/internal/inventory"
 	"pinion/internal/release"
+	"pinion/internal/score"
+	"pinion/internal/target"
+	"pinion/internal/yamlfile"
 )
 
 // services reads the serverless block, and adds a workload's containers. Without a matrix there is no mode to
@@ -40,4 +44,35 @@ func (l *loader) refuseSharedServices(other *loader) {
 			}
 		}
 	}
+}
+
+// workload reads the Score file. A native resource becomes a dependency, and a container a service.
+func (l *loader) workload(t *Target, n *yamlfile.Node) (w score.Workload) {
+	if !n.Given() {
+		return w
+	}
+	file := l.path(n, false)
+	if file == "" {
+		return w
+	}
+	t.Files, w = append(t.Files, file), score.Read(l.parse(file), l.placement(t))
+	for _, r := range w.Resources {
+		if r.Name == string(t.Name) {
+			l.problems.Add(r.At, fmt.Sprintf("The resource %s has its Target's own name.", r.Name), "Rename one of the two.")
+		}
+		if r.Request != nil {
+			t.Delegations = append(t.Delegations, Delegation{Request: *r.Request, Prefix: r.Name + "_", Wants: r.Wants})
+		}
+		if r.Type == inventory.Native && r.Target != "" {
+			l.refer(t, reference{target.OutputRef{Target: r.Target}, r.At})
+		}
+	}
+	for name, input := range w.Inputs {
+		if _, taken := t.Inputs[name]; taken {
+			l.problems.Add(input.At, fmt.Sprintf("This makes the input %s, which the row has too.", name), "Rename the row's input.")
+		}
+		t.Inputs[name] = input.OutputRef
+		l.refer(t, reference{input.OutputRef, input.At})
+	}
+	return w
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"pinion/internal/target"
 	"pinion/internal/yamlfile"
 )
 
@@ -67,11 +68,17 @@ func (s CloudRunSpec) Parent() string { return "projects/" + s.Project + "/locat
 // FullName is the service's name at Google.
 func (s CloudRunSpec) FullName() string { return s.Parent() + "/services/" + s.Service }
 
+// The patterns of a project and a region of Google Cloud.
+const (
+	GoogleProject = `^([a-z0-9.-]+:)?[a-z0-9][a-z0-9-]*$`
+	GoogleRegion  = `^[a-z]+(-[a-z]+)+[0-9]+$`
+)
+
 var (
 	// Cloud Run allows 46 characters for a service's name and a tag together, and Pinion's tag takes 6.
 	runService  = regexp.MustCompile(`^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$`)
-	runProject  = regexp.MustCompile(`^([a-z0-9.-]+:)?[a-z0-9][a-z0-9-]*$`)
-	runRegion   = regexp.MustCompile(`^[a-z]+(-[a-z]+)+[0-9]+$`)
+	runProject  = regexp.MustCompile(GoogleProject)
+	runRegion   = regexp.MustCompile(GoogleRegion)
 	runImage    = regexp.MustCompile(`^[a-z0-9][a-z0-9._:-]*(/[a-z0-9][a-z0-9._-]*)+(:\w[\w.-]*)?@sha256:[0-9a-f]{64}$`)
 	runVariable = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
 	runReserved = regexp.MustCompile(`^(PORT|K_SERVICE|K_REVISION|K_CONFIGURATION|X_GOOGLE_.*)$`)
@@ -81,7 +88,6 @@ var (
 	runMemory   = regexp.MustCompile(`^[1-9][0-9]*[MG]i?$`)
 	runAccount  = regexp.MustCompile(`^[^@\s]+@[^@\s]+$`)
 	runPath     = regexp.MustCompile(`^/[^\s#]*$`)
-	runHole     = regexp.MustCompile(`\$\{(inputs|outputs)\.[\w-]+\}`)
 )
 
 func readCloudRun(n *yamlfile.Node, row Row) []Unit {
@@ -138,7 +144,7 @@ func runPlace(item *yamlfile.Node, key, otherwise string, form *regexp.Regexp, e
 // runValue reads a value that has the given form, or waits for an output.
 func runValue(n *yamlfile.Node, form *regexp.Regexp, what, example string) string {
 	text := n.Text()
-	if n.Is(yamlfile.Scalar) && !runHole.MatchString(text) && !form.MatchString(text) {
+	if n.Is(yamlfile.Scalar) && !target.Hole.MatchString(text) && !form.MatchString(text) {
 		n.Fault(fmt.Sprintf("%q is not %s.", text, what), "Write it as in "+example+".")
 	}
 	return text
@@ -148,7 +154,7 @@ func runValue(n *yamlfile.Node, form *regexp.Regexp, what, example string) strin
 func runReadImage(n *yamlfile.Node) string {
 	image := n.Text()
 	switch {
-	case !n.Is(yamlfile.Scalar), runImage.MatchString(runHole.ReplaceAllString(image, "a/b")):
+	case !n.Is(yamlfile.Scalar), runImage.MatchString(target.Hole.ReplaceAllString(image, "a/b")):
 	case !strings.Contains(image, "@"):
 		n.Fault(fmt.Sprintf("The image %q has no digest, and a tag can move to another build.", image),
 			"Give it by digest, as in registry.example.com/api@sha256:….")

@@ -22,6 +22,19 @@ type Row struct {
 	Earlier []Unit
 }
 
+// Command reads a program and its arguments. A program that is named by a relative path must exist.
+func (row Row) Command(n *yamlfile.Node) (words []string) {
+	for i, word := range n.Items() {
+		if !word.Given() {
+			word.Fault("This word of the command is empty.", "Quote it: YAML reads null and ~ as no value.")
+		}
+		if words = append(words, word.Text()); i == 0 && strings.HasPrefix(word.Text(), ".") {
+			row.Path(word, false)
+		}
+	}
+	return words
+}
+
 // Fact names a unit's fact as an output of its Target.
 func (u Unit) Fact(name string) string { return fmt.Sprintf("%s_%s_%s", u.Kind, u.Name, name) }
 

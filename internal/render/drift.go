@@ -1,13 +1,10 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"pinion/internal/discovery"
-	"pinion/internal/inventory"
 	"pinion/internal/problem"
 )
 
@@ -41,26 +38,4 @@ func (p Page) strays(title string, strays []discovery.Stray, d Depth) {
 		p.line(2, "and "+problem.Count(more, "more object")+", which starter show lists")
 	}
 	fmt.Fprintln(p)
-}
-
-// Resources writes the inventory.
-func (p Page) Resources(all []inventory.Resource) {
-	if len(all) == 0 {
-		p.line(0, "The inventory has no such resource. One appears with its Target's first Apply.")
-		return
-	}
-	slices.SortFunc(all, func(a, b inventory.Resource) int {
-		return cmp.Or(cmp.Compare(a.Environment, b.Environment), cmp.Compare(a.Target, b.Target), cmp.Compare(a.Name, b.Name))
-	})
-	rows := [][]string{{"ID", "ENVIRONMENT", "APPLICATION", "NAME", "TYPE", "PROVIDER", "OWNER", "STATE", "HEALTH", "REFERENCE"}}
-	for _, r := range all {
-		state := string(r.State)
-		if r.ExternalState != "" && r.ExternalState != inventory.Healthy {
-			state += " (" + string(r.ExternalState) + ")"
-		}
-		rows = append(rows, []string{
-			fmt.Sprint(r.ID), string(r.Environment), r.Application, r.Name, string(r.Type), r.Provider, r.Owner, state, string(r.Health), r.Reference,
-		})
-	}
-	p.table(rows)
 }

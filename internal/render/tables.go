@@ -9,6 +9,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"pinion/internal/inventory"
 	"pinion/internal/job"
 	"pinion/internal/registry"
 	"pinion/internal/target"
@@ -74,4 +75,26 @@ func (p Page) ownAttributes(owner string, values target.Values) {
 	if len(pairs) > 0 {
 		p.line(0, fmt.Sprintf("Attributes of %s: %s", owner, strings.Join(pairs, ", ")))
 	}
+}
+
+// Resources writes the inventory.
+func (p Page) Resources(all []inventory.Resource) {
+	if len(all) == 0 {
+		p.line(0, "The inventory has no such resource. One appears with its Target's first Apply.")
+		return
+	}
+	slices.SortFunc(all, func(a, b inventory.Resource) int {
+		return cmp.Or(cmp.Compare(a.Environment, b.Environment), cmp.Compare(a.Target, b.Target), cmp.Compare(a.Name, b.Name))
+	})
+	rows := [][]string{{"ID", "ENVIRONMENT", "APPLICATION", "NAME", "TYPE", "PROVIDER", "OWNER", "STATE", "HEALTH", "REFERENCE"}}
+	for _, r := range all {
+		state := string(r.State)
+		if r.ExternalState != "" && r.ExternalState != inventory.Healthy {
+			state += " (" + string(r.ExternalState) + ")"
+		}
+		rows = append(rows, []string{
+			fmt.Sprint(r.ID), string(r.Environment), r.Application, r.Name, string(r.Type), r.Provider, r.Owner, state, string(r.Health), r.Reference,
+		})
+	}
+	p.table(rows)
 }

@@ -2,6 +2,11 @@ package result
 
 import (
 	"encoding/json"
+	"fmt"
+	"slices"
+
+	"pinion/internal/change"
+	"pinion/internal/problem"
 )
 
 // Fit keeps a run's result inside Temporal's limit on a payload. Targets that went well are left out first.
@@ -24,4 +29,34 @@ func (r Run) Fit() Run {
 	}
 	r.TargetsOmitted = len(all) - len(r.Targets)
 	return r
+}
+
+// Brief limits, so that a history holds summaries and never a plan or a log.
+const (
+	briefChanges = 25
+	briefText    = 4 << 10
+	briefRun     = 1 << 20
+)
+
+// Brief is the form of a result that a workflow history holds: no values, and few changes.
+func (t Target) Brief() Target {
+	kept := change.Foremost(t.Changes, briefChanges)
+	for i := range kept {
+		kept[i].Attributes = nil
+	}
+	t.Changes, t.ChangesOmitted = kept, t.ChangesOmitted+len(t.Changes)-len(kept)
+	t.OutputChanges = slices.Clone(t.OutputChanges[:min(len(t.OutputChanges), briefChanges)])
+	for i, o := range t.OutputChanges {
+		t.OutputChanges[i] = change.Output{Name: o.Name}
+	}
+	t.Playbooks = slices.Clone(t.Playbooks)
+	for i, p := range t.Playbooks {
+		t.Playbooks[i].Hosts, t.Playbooks[i].Tasks = p.Hosts[:min(len(p.Hosts), briefChanges)], nil
+	}
+	t.InFlight = t.InFlight[:min(len(t.InFlight), briefChanges)]
+	t.Reason = problem.Clip(t.Reason, briefText)
+	if len(t.Next) > briefText {
+		t.Next, t.Permission = fmt.Sprintf("The next move is long: starter show %s prints it.", t.Target), nil
+	}
+	return t.Filled()
 }

@@ -140,7 +140,7 @@ type Approval struct {
 
 // Conclude gives the run the worst of its Targets' outcomes, and a reason that names them.
 func (r *Run) Conclude() {
-	r.Outcome = Worst(r.Operation, r.Targets)
+	r.Outcome = worst(r.Operation, r.Targets)
 	var parts []string
 	for _, outcome := range slices.Backward(r.Operation.Outcomes()) {
 		var names []target.Name
@@ -189,34 +189,4 @@ func (t Target) Filled() Target {
 	t.Changes = append([]change.Change{}, t.Changes...)
 	t.Steps = append([]Step{}, t.Steps...)
 	return t
-}
-
-// Brief limits, so that a history holds summaries and never a plan or a log.
-const (
-	briefChanges = 25
-	briefText    = 4 << 10
-	briefRun     = 1 << 20
-)
-
-// Brief is the form of a result that a workflow history holds: no values, and few changes.
-func (t Target) Brief() Target {
-	kept := change.Foremost(t.Changes, briefChanges)
-	for i := range kept {
-		kept[i].Attributes = nil
-	}
-	t.Changes, t.ChangesOmitted = kept, t.ChangesOmitted+len(t.Changes)-len(kept)
-	t.OutputChanges = slices.Clone(t.OutputChanges[:min(len(t.OutputChanges), briefChanges)])
-	for i, o := range t.OutputChanges {
-		t.OutputChanges[i] = change.Output{Name: o.Name}
-	}
-	t.Playbooks = slices.Clone(t.Playbooks)
-	for i, p := range t.Playbooks {
-		t.Playbooks[i].Hosts, t.Playbooks[i].Tasks = p.Hosts[:min(len(p.Hosts), briefChanges)], nil
-	}
-	t.InFlight = t.InFlight[:min(len(t.InFlight), briefChanges)]
-	t.Reason = problem.Clip(t.Reason, briefText)
-	if len(t.Next) > briefText {
-		t.Next, t.Permission = fmt.Sprintf("The next move is long: starter show %s prints it.", t.Target), nil
-	}
-	return t.Filled()
 }

@@ -2,12 +2,28 @@ package rootscan_test
 
 import (
 	"math/rand/v2"
+	"path"
 	"reflect"
 	"testing"
 
+	"pinion/internal/digest"
 	"pinion/internal/rootscan"
+	"pinion/internal/tree"
 	"pinion/internal/tree/treetest"
 )
+
+// asGit gives a link and a file with the same text the same hash.
+type asGit struct{ files }
+
+func (g asGit) List(dir string) ([]tree.Entry, error) {
+	entries, err := g.files.List(dir)
+	for i, e := range entries {
+		if content, err := g.Read(path.Join(dir, e.Name)); err == nil {
+			entries[i].Hash = tree.Hash(digest.Of(content))
+		}
+	}
+	return entries, err
+}
 
 func TestARememberedScanEqualsAFreshOne(t *testing.T) {
 	contents := map[string][]string{
@@ -29,7 +45,7 @@ func TestARememberedScanEqualsAFreshOne(t *testing.T) {
 		if f = f.Without(name); random.IntN(5) > 0 {
 			f[name] = contents[name][random.IntN(len(contents[name]))]
 		}
-		if got, err := memory.Scanner(f)("r"); err != nil || !reflect.DeepEqual(got, scan(t, f)) {
+		if got, err := memory.Scanner(asGit{f})("r"); err != nil || !reflect.DeepEqual(got, scan(t, f)) {
 			t.Fatalf("after a change to %s in %q:\ngot %+v, %v\nwant %+v", name, f, got, err, scan(t, f))
 		}
 	}

@@ -90,3 +90,11 @@ func Ask[T any](ctx context.Context, read Pages, q job.Question) (answer T, err 
 	}
 	return answer, json.Unmarshal(whole.Data, &answer)
 }
+
+// Wake has a workflow that waits for a delegated resource look again.
+func (c *Client) Wake(ctx context.Context, workflowID string) error {
+	if err := c.SignalWorkflow(ctx, workflowID, "", job.WakeSignal, nil); !notFound(err) {
+		return err
+	}
+	return nil
+}

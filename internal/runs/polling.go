@@ -28,3 +28,23 @@ func (c *Client) Polling(ctx context.Context, queue job.Queue) (n int, err error
 	}
 	return n, err
 }
+
+// Workers counts the workers that have lately asked a queue for work.
+func (c *Client) Workers(ctx context.Context, queue job.Queue) int {
+	n, _ := c.pollers(ctx, queue, kindOf(queue)) // It is only a guide to how much to start at once.
+	return n
+}
+
+// kindOf is the kind of task by which a queue's workers are counted. One that is full asks for no activity, but
+// still for workflow tasks.
+func kindOf(queue job.Queue) enums.TaskQueueType {
+	if queue == job.MainQueue {
+		return enums.TASK_QUEUE_TYPE_WORKFLOW
+	}
+	return enums.TASK_QUEUE_TYPE_ACTIVITY
+}
+
+func (c *Client) pollers(ctx context.Context, queue job.Queue, kind enums.TaskQueueType) (int, error) {
+	described, err := c.DescribeTaskQueue(ctx, string(queue), kind)
+	return len(described.GetPollers()), err
+}

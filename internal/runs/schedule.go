@@ -38,11 +38,3 @@ func (c *Client) ScheduleDrift(ctx context.Context, scope target.Scope, cron str
 		return &client.ScheduleUpdate{Schedule: &in.Description.Schedule}, nil
 	}})
 }
-
-// Wake has a workflow that waits for a delegated resource look again.
-func (c *Client) Wake(ctx context.Context, workflowID string) error {
-	if err := c.SignalWorkflow(ctx, workflowID, "", job.WakeSignal, nil); !notFound(err) {
-		return err
-	}
-	return nil
-}

@@ -154,12 +154,12 @@ func (f function) look(ctx context.Context) (source, *deployment, error) {
 }
 
 func (f function) differences(s source, live *deployment) []change.Attribute {
-	content := change.Attribute{Path: "source", After: jsonText(s.stamp())}
-	jwt := change.Attribute{Path: "verify_jwt", After: jsonText(f.spec.VerifyJWT)}
+	content := change.Attribute{Path: "source", After: change.JSON(s.stamp())}
+	jwt := change.Attribute{Path: "verify_jwt", After: change.JSON(f.spec.VerifyJWT)}
 	if live != nil {
-		content.Before, jwt.Before = jsonText("deployed by other means"), jsonText(live.VerifyJWT)
+		content.Before, jwt.Before = change.JSON("deployed by other means"), change.JSON(live.VerifyJWT)
 		if stamp := stampForm.FindString(live.Entrypoint); stamp != "" {
-			content.Before = jsonText(stamp)
+			content.Before = change.JSON(stamp)
 		}
 	}
 	var differing []change.Attribute

@@ -42,7 +42,7 @@ func (m migrations) Preview(ctx context.Context) (release.Preview, error) {
 	for _, p := range todo {
 		create := change.Change{Address: p.address(), Verbs: []change.Verb{change.Create}}
 		for _, hazard := range p.Hazards[:min(len(p.Hazards), maxHazards)] {
-			create.Attributes = append(create.Attributes, change.Attribute{Path: fmt.Sprintf("line %d", hazard.Line), After: jsonText(hazard.Reason)})
+			create.Attributes = append(create.Attributes, change.Attribute{Path: fmt.Sprintf("line %d", hazard.Line), After: change.JSON(hazard.Reason)})
 			preview.Warnings = append(preview.Warnings, fmt.Sprintf("%s, %s.", p.path, hazard))
 		}
 		if more := len(p.Hazards) - maxHazards; more > 0 {
@@ -116,8 +116,3 @@ func (m migrations) Verify(ctx context.Context) error {
 func (migrations) Close() {}
 
 func versionFact(version string) map[string]string { return map[string]string{"version": version} }
-
-func jsonText[T string | bool](value T) string {
-	text, _ := json.Marshal(value) // Neither type can fail.
-	return string(text)
-}

@@ -9,7 +9,8 @@ import (
 // Known are the values for the holes ${outputs.NAME} and ${inputs.NAME}. One that is nil is not known yet.
 type Known struct{ Outputs, Inputs Values }
 
-var hole = regexp.MustCompile(`\$\{(outputs|inputs)\.([\w-]+)\}`)
+// Hole matches one, with its kind and its name.
+var Hole = regexp.MustCompile(`\$\{(outputs|inputs)\.([\w-]+)\}`)
 
 // Fill replaces each hole with its value: a string as it is, and anything else as JSON. A hole whose value is not
 // known yet stays, and so does one that names nothing; those are returned.
@@ -27,12 +28,12 @@ func (k Known) FillJSON(document json.RawMessage) (filled json.RawMessage, pendi
 }
 
 func (k Known) fill(text string, escape func(string) string) (filled string, pending, missing []string) {
-	filled = hole.ReplaceAllStringFunc(text, func(found string) string {
+	filled = Hole.ReplaceAllStringFunc(text, func(found string) string {
 		values := k.Outputs
 		if strings.HasPrefix(found, "${inputs.") {
 			values = k.Inputs
 		}
-		value, named := values[hole.FindStringSubmatch(found)[2]]
+		value, named := values[Hole.FindStringSubmatch(found)[2]]
 		switch plain := string(value); {
 		case !named:
 			missing = append(missing, found)

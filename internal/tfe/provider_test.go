@@ -207,10 +207,3 @@ func TestRefusals(t *testing.T) {
 		})
 	}
 }
-
-func TestTokenIsNeverSentInTheClear(t *testing.T) {
-	_, err := newClient(release.Site{Setting: func(string) string { return "http://tfe.invalid" }})
-	if err == nil || !strings.Contains(err.Error(), "PINION_TFE_ADDRESS would not protect the token") {
-		t.Errorf("got %v", err)
-	}
-}

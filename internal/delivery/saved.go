@@ -24,9 +24,7 @@ type savedPlan struct {
 type savedPlans struct{ byID sync.Map }
 
 func (s *savedPlans) keep(id record.PlanID, plan savedPlan) {
-	leave := plan.HoldSeat()
-	impatience := time.AfterFunc(seatLife, leave)
-	plan.leaveSeat = func() { impatience.Stop(); leave() }
+	plan.leaveSeat = plan.holdSeat(seatLife)
 	s.byID.Store(id, plan)
 	time.AfterFunc(planLife, func() { s.discard(id) })
 }
@@ -42,4 +40,14 @@ func (s *savedPlans) discard(id record.PlanID) {
 		plan.leaveSeat()
 		plan.close()
 	}
+}
+
+// holdSeat keeps other work off this worker until leave is called, and no longer than the limit.
+func (e *Engine) holdSeat(limit time.Duration) (leave func()) {
+	if e.HoldSeat == nil {
+		return func() {}
+	}
+	release := e.HoldSeat()
+	impatience := time.AfterFunc(limit, release)
+	return func() { impatience.Stop(); release() }
 }

@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -64,4 +66,28 @@ func TestAFullWorkerLeavesWorkToAnother(t *testing.T) {
 	w.wantEffects("create quick")
 	w.release("before-create-slow")
 	slow.want(0, "slow=Succeeded")
+}
+
+func TestASelectionThatTemporalCannotCarryIsRefused(t *testing.T) {
+	t.Parallel()
+	const targets, upstreams = 1000, 100
+	// Names like these do not compress.
+	name := func(n int) string { return fmt.Sprintf("t%.30x", sha256.Sum256(fmt.Append(nil, n))) }
+	random := rand.New(rand.NewPCG(1, 1))
+	w := newWorld(t)
+	for n := range targets {
+		var names []string
+		for _, earlier := range random.Perm(n)[:min(n, upstreams)] {
+			names = append(names, name(earlier))
+		}
+		w.save("targets/"+name(n)+"/main.tf", emptyRoot)
+		w.save("targets/"+name(n)+"/target.yaml", "depends_on: ["+strings.Join(names, ", ")+"]\n")
+	}
+	w.commit()
+	w.worker()
+
+	p := w.starter("apply")
+	p.want(1, "")
+	w.wantIn(p.said(), "The 1000 selected Targets have more dependencies than one run can hold.", "in parts with --target")
+	w.starter("apply", "--target", name(0)).want(0, name(0)+"=Succeeded")
 }

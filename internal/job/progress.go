@@ -50,3 +50,17 @@ func Latest(updates []Update) []result.Target {
 	}
 	return slices.DeleteFunc(targets, func(t result.Target) bool { return t.Outcome == "" })
 }
+
+// Unheard are the updates that bring someone who has heard these up to a run's result.
+func Unheard(heard []Update, ended []result.Target) (updates []Update) {
+	latest := map[target.Name]result.Outcome{}
+	for _, u := range heard {
+		latest[u.Target] = u.Outcome
+	}
+	for _, t := range ended {
+		if latest[t.Target] != t.Outcome {
+			updates = append(updates, NewUpdate(t.Target, t.Verdict))
+		}
+	}
+	return updates
+}

@@ -53,18 +53,27 @@ func (c *Client) Follow(ctx context.Context, op result.Operation, id result.RunI
 	if err != nil {
 		return run, err
 	}
-	if f.look(ctx); cause != nil {
+	if cause != nil {
+		f.look(ctx)
 		return f.lost(cause), nil
 	}
-	if len(run.Targets) > 0 {
-		// If the ledger cannot be asked, the brief result is still true.
-		full, _ := Ask[*result.Run](ctx, c.Read, job.Question{Topic: job.RunTopic, Scope: run.Scope, Run: id})
-		if full != nil && full.Verdict == run.Verdict {
-			full.Warnings = run.Warnings
-			return *full, nil
-		}
-	}
+	// The ended workflow is not asked how it went on: a worker would replay its whole history for each answer.
+	run = c.whole(ctx, run)
+	w.Progress(job.Progress{Scope: run.Scope, Revision: run.Revision, Updates: job.Unheard(f.seen.Updates, run.Targets)})
 	return run, nil
+}
+
+// whole is the ledger's copy of a result. If the ledger cannot be asked, the brief one is still true.
+func (c *Client) whole(ctx context.Context, brief result.Run) result.Run {
+	if len(brief.Targets) == 0 {
+		return brief
+	}
+	full, _ := Ask[*result.Run](ctx, c.Read, job.Question{Topic: job.RunTopic, Scope: brief.Scope, Run: brief.Run})
+	if full == nil || full.Verdict != brief.Verdict {
+		return brief
+	}
+	full.Warnings = brief.Warnings
+	return *full
 }
 
 // await returns a cause for a workflow that ended with no result, and an error if its end could not be learnt.

@@ -71,6 +71,6 @@ func (p *pinion) cpu() (s spent) {
 	}
 	pid := fmt.Sprint(p.worker.Process.Pid)
 	s.worker, s.tofu = times(pid)
-	s.temporal, _ = times(strings.TrimSpace(string(p.run(".", "pgrep", "-P", pid, "temporal"))))
+	s.temporal, _ = times(strings.TrimSpace(string(p.run(".", "pgrep", "-P", pid, "-f", "start-dev"))))
 	return s
 }

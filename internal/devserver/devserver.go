@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -53,7 +54,7 @@ func (s *Server) Stop() {
 
 // Start returns once the server is ready.
 func Start(ctx context.Context, o Options) (s *Server, err error) {
-	program, err := process.Find("temporal", "temporalio-cli")
+	program, err := Program()
 	if err != nil {
 		return nil, err
 	}
@@ -79,9 +80,9 @@ func free(port int) (int, error) {
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
 
-func start(ctx context.Context, program string, port int, o Options) (*Server, error) {
+func start(ctx context.Context, program []string, port int, o Options) (*Server, error) {
 	s := &Server{Address: loopback(port), Ended: make(chan struct{})}
-	args := []string{
+	args := slices.Concat(program[1:], []string{
 		"server", "start-dev", "--ip", "127.0.0.1", "--port", strconv.Itoa(port), "--log-level", "error",
 		// At its default, this limit adds 100 ms to every activity.
 		"--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000",
@@ -89,7 +90,7 @@ func start(ctx context.Context, program string, port int, o Options) (*Server, e
 		"--dynamic-config-value", "history.timerProcessorMaxPollRPS=4", "--dynamic-config-value", "history.visibilityProcessorMaxPollRPS=4",
 		// At its default, the server keeps every workflow of the last hour in memory.
 		"--dynamic-config-value", "history.hostLevelCacheMaxSize=1200",
-	}
+	})
 	grace := time.Millisecond
 	if o.Database == "" {
 		args = append(args, "--headless")
@@ -116,7 +117,7 @@ func start(ctx context.Context, program string, port int, o Options) (*Server, e
 	var failure error
 	go func() {
 		defer close(s.Ended)
-		_, failure = process.Run(running, process.Command{Path: program, Args: args, Env: env, Output: said, Grace: grace, Expendable: true})
+		_, failure = process.Run(running, process.Command{Path: program[0], Args: args, Env: env, Output: said, Grace: grace, Expendable: true})
 	}()
 	select {
 	case <-said.ready:

@@ -71,7 +71,7 @@ func chosenCells() []cell {
 
 func TestCrashMatrix(t *testing.T) {
 	t.Parallel()
-	s3, postgres := testbed.S3(t), testbed.Postgres(t)
+	postgres := testbed.Postgres(t)
 	var rows sync.Map
 	chosen := chosenCells()
 	t.Cleanup(func() {
@@ -91,7 +91,7 @@ func TestCrashMatrix(t *testing.T) {
 			if c.backend == "serverless" {
 				rows.Store(c, playRelease(t, c, postgres))
 			} else {
-				rows.Store(c, newCrash(t, c, s3, postgres).play())
+				rows.Store(c, newCrash(t, c, postgres).play())
 			}
 		})
 	}

@@ -99,11 +99,11 @@ func (c *crash) mendLedger() {
 	}
 }
 
-func newCrash(t *testing.T, at cell, s3 testbed.S3Server, postgres testbed.PostgresServer) *crash {
+func newCrash(t *testing.T, at cell, postgres testbed.PostgresServer) *crash {
 	c := &crash{world: newWorld(t), cell: at}
 	switch at.backend {
 	case "s3":
-		c.flags = c.useS3(s3)
+		c.flags = c.useS3(testbed.S3(t))
 	case "pg":
 		c.postgres = c.proxy(c.database(postgres))
 		c.flags = append(c.usePG(c.database(postgres)), "--ledger", c.postgres.URL)

@@ -8,10 +8,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -132,14 +130,9 @@ func (w *world) wantValidWorkflows() {
 func TestGitHubWorkflows(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	dist := filepath.Join(w.dir, "dist")
-	build := exec.Command("sh", "-c", `make -C .. dist DIST="$0" PLATFORMS="$1" DIST_FLAGS= DIST_GZIP=1 DIST_CGO="$(go env CGO_ENABLED)"`, dist, runtime.GOOS+"/"+runtime.GOARCH)
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-	server := httptest.NewServer(http.FileServer(http.Dir(dist)))
+	server := httptest.NewServer(http.FileServer(http.Dir(distDir)))
 	defer server.Close()
-	sum := strings.Fields(w.sh(`cat "$1"/SHA256SUMS`, dist))
+	sum := strings.Fields(w.sh(`cat "$1"/SHA256SUMS`, distDir))
 
 	const big = "resource \"terraform_data\" \"big\" {\n  input = %s\n}\n"
 	w.write("targets/net/main.tf", fmt.Sprintf(big, `"small"`))

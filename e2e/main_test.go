@@ -15,7 +15,7 @@ import (
 )
 
 // Set by TestMain.
-var binDir, tofuConfig, realTofu string
+var distDir, binDir, tofuConfig, realTofu string
 
 func TestMain(m *testing.M) {
 	// Most of these tests wait more than they compute.
@@ -34,10 +34,13 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
+// build makes a release's archive, and unpacks it. The compiler has the tests' own settings, and so their cache.
 func build(dir string) (err error) {
-	binDir = filepath.Join(dir, "bin")
-	if output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", binDir+"/", "pinion/cmd/starter", "pinion/cmd/worker").CombinedOutput(); err != nil {
-		return fmt.Errorf("go build: %w\n%s", err, output)
+	distDir, binDir = filepath.Join(dir, "dist"), filepath.Join(dir, "bin")
+	const script = `make -C .. dist DIST="$1" VERSION=v9.8.7 PLATFORMS="$3" DIST_FLAGS= DIST_GZIP=1 DIST_CGO="$(go env CGO_ENABLED)"
+		mkdir "$2"; tar -xzf "$1"/*.tar.gz -C "$2"`
+	if output, err := exec.Command("sh", "-ec", script, "sh", distDir, binDir, runtime.GOOS+"/"+runtime.GOARCH).CombinedOutput(); err != nil {
+		return fmt.Errorf("make dist: %w\n%s", err, output)
 	}
 	if realTofu, err = exec.LookPath("tofu"); err != nil {
 		return fmt.Errorf("%w: run make test, which installs it", err)

@@ -42,18 +42,14 @@ func (w *world) firstApply(dir string) {
 func TestAnUnpackedArchiveWorks(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	dist, unpacked := filepath.Join(w.dir, "dist"), t.TempDir()
-	w.inSource(`make dist DIST="$1" VERSION=v9.8.7 PLATFORMS="$2" DIST_FLAGS= DIST_GZIP=1 DIST_CGO="$(go env CGO_ENABLED)"`, dist, runtime.GOOS+"/"+runtime.GOARCH)
-
 	name := fmt.Sprintf("pinion_v9.8.7_%s_%s.tar.gz", runtime.GOOS, runtime.GOARCH)
-	archive, err := os.ReadFile(filepath.Join(dist, name))
+	archive, err := os.ReadFile(filepath.Join(distDir, name))
 	w.must(err)
-	if got, want := w.sh(`cat "$1/SHA256SUMS"`, dist), fmt.Sprintf("%x  %s", sha256.Sum256(archive), name); got != want {
+	if got, want := w.sh(`cat "$1/SHA256SUMS"`, distDir), fmt.Sprintf("%x  %s", sha256.Sum256(archive), name); got != want {
 		t.Errorf("SHA256SUMS holds %q, want %q", got, want)
 	}
-	w.wantIn(w.sh(`cd "$1" && tar -xzf "$2" && ./starter --version && ./worker --version`, unpacked, filepath.Join(dist, name)),
-		"starter version v9.8.7", "worker version v9.8.7")
-	w.firstApply(unpacked)
+	w.wantIn(w.sh(`cd "$1" && ./starter --version && ./worker --version`, binDir), "starter version v9.8.7", "worker version v9.8.7")
+	w.firstApply(binDir)
 }
 
 func TestAnInstallOutlivesItsSource(t *testing.T) {

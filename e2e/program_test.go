@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"pinion/internal/devserver"
 	"pinion/internal/job"
 	"pinion/internal/result"
 	"pinion/internal/testbed"
@@ -40,7 +41,7 @@ func (w *world) launch(name string, args ...string) *program {
 	w.must(p.cmd.Start())
 	go func() { _ = p.cmd.Wait(); close(p.ended) }()
 	w.t.Cleanup(func() {
-		if p.kill(); w.t.Failed() && !strings.HasSuffix(name, "temporal") {
+		if p.kill(); w.t.Failed() && !slices.Contains(args, "start-dev") {
 			w.t.Logf("%s %s\n%.6000s", filepath.Base(name), strings.Join(args, " "), p.said())
 		}
 	})
@@ -152,11 +153,16 @@ func (w *world) serve() {
 		w.temporalPort = testbed.FreePort(w.t)
 		w.env = append(w.env, fmt.Sprintf("TEMPORAL_ADDRESS=127.0.0.1:%d", w.temporalPort))
 	}
+	command, err := devserver.Program()
+	w.must(err)
+	command = append(command, "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", fmt.Sprint(w.temporalPort),
+		"--db-filename", filepath.Join(w.dir, "temporal.db"), "--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=OFF",
+		"--log-level", "error", "--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000",
+		// One worker or three need no more than one partition of a queue.
+		"--dynamic-config-value", "matching.numTaskqueueReadPartitions=1", "--dynamic-config-value", "matching.numTaskqueueWritePartitions=1")
 	// The server picks its inner ports itself, and another test may take one first.
 	for range 3 {
-		w.temporal = w.launch("temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", fmt.Sprint(w.temporalPort),
-			"--db-filename", filepath.Join(w.dir, "temporal.db"), "--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=OFF",
-			"--log-level", "error", "--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000")
+		w.temporal = w.launch("env", append([]string{"GOMAXPROCS=1"}, command...)...)
 		w.until("Temporal starts", func() bool { return w.temporal.over() || strings.Contains(w.temporal.said(), "Server:") })
 		if !w.temporal.over() {
 			return

@@ -61,8 +61,8 @@ fi
 `, w.cloud)
 	w.put(filepath.Join(dir, "bin", "gate"), "#!/bin/sh\nname=$1\n"+gate+`[ ! -e "$cloud/fail-$name" ]`+"\n")
 	const failOnce = `[ -e "$cloud/fail-once-$name" ] && rm "$cloud/fail-once-$name" && exit 1` + "\n"
-	// Making certificates for a provider, and collecting garbage, would be over half of what OpenTofu does here.
-	w.put(filepath.Join(dir, "bin", "tofu"), "#!/bin/sh\nname=tofu-$1\n"+gate+failOnce+fmt.Sprintf("TF_DISABLE_PLUGIN_TLS=1 GOGC=400 exec %q \"$@\"\n", realTofu))
+	// Making certificates for a provider, collecting garbage and waking threads would be over half of what OpenTofu does here.
+	w.put(filepath.Join(dir, "bin", "tofu"), "#!/bin/sh\nname=tofu-$1\n"+gate+failOnce+fmt.Sprintf("TF_DISABLE_PLUGIN_TLS=1 GOGC=off GOMEMLIMIT=256MiB GOMAXPROCS=1 exec %q \"$@\"\n", realTofu))
 	w.git("init", "--quiet", "--initial-branch", "main")
 	if _, err := os.Stat(filepath.Join(w.repo, "pinion.yaml")); err != nil {
 		w.write("pinion.yaml", "project: shop\n")
@@ -198,10 +198,13 @@ func (w *world) wantEffects(want ...string) {
 
 func (w *world) until(what string, condition func() bool) {
 	w.t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(25 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	deadline := time.Now().Add(patience)
+	for asked := time.Now(); !condition(); asked = time.Now() {
+		if asked.After(deadline) {
 			w.t.Fatalf("gave up waiting until %s", what)
 		}
+		// A condition that starts a program must leave the processor to what it waits for.
+		time.Sleep(min(max(2*time.Since(asked), 40*time.Millisecond), time.Second))
 	}
 }
 

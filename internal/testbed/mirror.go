@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 )
 
 const (
@@ -32,7 +33,7 @@ func Mirror(dir string) (cliConfigFile string, err error) {
 	if err := copyMatches(local, "*", filepath.Join(mirror, localSource)); err != nil {
 		return "", err
 	}
-	if err := buildProbe(mirror); err != nil {
+	if err := buildProbe(dir, mirror); err != nil {
 		return "", err
 	}
 	cliConfigFile = filepath.Join(dir, "mirror.tfrc")
@@ -51,13 +52,17 @@ func localProvider() (string, error) {
 	return "", errors.New("terraform-provider-local is not installed beside any folder on PATH: run make test, which installs it")
 }
 
-func buildProbe(mirror string) error {
-	binary := filepath.Join(mirror, ProbeSource, probeVersion, runtime.GOOS+"_"+runtime.GOARCH,
-		"terraform-provider-probe_v"+probeVersion)
-	// OpenTofu hashes the whole file at every command, so it is stripped.
+// buildProbe leaves only a script in the mirror, since OpenTofu hashes all that is there at every command.
+func buildProbe(dir, mirror string) error {
+	binary := filepath.Join(dir, "probe")
 	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, "pinion/internal/testbed/provider")
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("build the probe provider: %w\n%s", err, output)
 	}
-	return nil
+	folder := filepath.Join(mirror, ProbeSource, probeVersion, runtime.GOOS+"_"+runtime.GOARCH)
+	if err := os.MkdirAll(folder, 0o755); err != nil {
+		return err
+	}
+	script := fmt.Appendf(nil, "#!/bin/sh\nexec '%s'\n", strings.ReplaceAll(binary, "'", `'\''`))
+	return os.WriteFile(filepath.Join(folder, "terraform-provider-probe_v"+probeVersion), script, 0o755)
 }

@@ -18,8 +18,8 @@ import (
 var distDir, binDir, tofuConfig, realTofu string
 
 func TestMain(m *testing.M) {
-	// Most of these tests wait more than they compute.
-	_ = flag.Set("test.parallel", fmt.Sprint(min(3*runtime.NumCPU(), 12)))
+	// These tests wait about as much as they compute.
+	_ = flag.Set("test.parallel", fmt.Sprint(min(2*runtime.NumCPU(), 12)))
 	dir, err := os.MkdirTemp("", "pinion-e2e-")
 	if err == nil {
 		err = build(dir)

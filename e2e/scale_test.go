@@ -44,6 +44,9 @@ func TestTheLargestEnvironmentKeepsItsWholeResult(t *testing.T) {
 		t.Errorf("the last Target is %+v", last)
 	}
 	w.wantIn(p.said(), longName(targets-1)+": Blocked")
+	if lines := strings.Count(p.said(), ": Blocked. Its upstream"); lines != targets-1 {
+		t.Errorf("%d lines tell of a Blocked Target", lines)
+	}
 }
 
 func TestAFullWorkerLeavesWorkToAnother(t *testing.T) {

@@ -66,6 +66,8 @@ func Start(ctx context.Context, o Options) (s *Server, err error) {
 		if s, err = start(ctx, program, port, o); err == nil || ctx.Err() != nil {
 			break
 		}
+		// A launcher that looks for its own path works only without the loader.
+		program = program[len(program)-1:]
 	}
 	return s, err
 }

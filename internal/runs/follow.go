@@ -57,8 +57,10 @@ func (c *Client) Follow(ctx context.Context, op result.Operation, id result.RunI
 		f.look(ctx)
 		return f.lost(cause), nil
 	}
-	// The ended workflow is not asked how it went on: a worker would replay its whole history for each answer.
-	run = c.whole(ctx, run)
+	// An ended workflow is asked only for what no result holds: a worker replays its whole history for each answer.
+	if run = c.whole(ctx, run); run.TargetsOmitted > 0 {
+		f.look(ctx)
+	}
 	w.Progress(job.Progress{Scope: run.Scope, Revision: run.Revision, Updates: job.Unheard(f.seen.Updates, run.Targets)})
 	return run, nil
 }

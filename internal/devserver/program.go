@@ -3,7 +3,6 @@ package devserver
 import (
 	"debug/elf"
 	"io"
-	"os/exec"
 	"strings"
 
 	"pinion/internal/process"
@@ -22,7 +21,7 @@ func Program() ([]string, error) {
 // it takes a checksum of its executable, only to label its own workers. In conda-forge's build that is 600 MB and
 // most of the wait; started this way, it is the loader.
 func throughLoader(program string) []string {
-	if loader := loaderOf(program); loader != "" && exec.Command(loader, "--verify", program).Run() == nil {
+	if loader := loaderOf(program); loader != "" {
 		return []string{loader, program}
 	}
 	return []string{program}

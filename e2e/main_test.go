@@ -37,14 +37,24 @@ func TestMain(m *testing.M) {
 // build makes a release's archive, and unpacks it. The compiler has the tests' own settings, and so their cache.
 func build(dir string) (err error) {
 	distDir, binDir = filepath.Join(dir, "dist"), filepath.Join(dir, "bin")
-	const script = `make -C .. dist DIST="$1" VERSION=v9.8.7 PLATFORMS="$3" DIST_FLAGS= DIST_GZIP=1 DIST_CGO="$(go env CGO_ENABLED)"
+	const script = `make dist DIST="$1" VERSION=v9.8.7 PLATFORMS="$3" DIST_FLAGS= DIST_GZIP=1 DIST_CGO="$(go env CGO_ENABLED)"
 		mkdir "$2"; tar -xzf "$1"/*.tar.gz -C "$2"`
-	if output, err := exec.Command("sh", "-ec", script, "sh", distDir, binDir, runtime.GOOS+"/"+runtime.GOARCH).CombinedOutput(); err != nil {
-		return fmt.Errorf("make dist: %w\n%s", err, output)
+	if err := inSource(script, distDir, binDir, runtime.GOOS+"/"+runtime.GOARCH); err != nil {
+		return err
 	}
 	if realTofu, err = exec.LookPath("tofu"); err != nil {
 		return fmt.Errorf("%w: run make test, which installs it", err)
 	}
 	tofuConfig, err = testbed.Mirror(dir)
 	return err
+}
+
+// inSource runs a command line at the top of Pinion's own source, with this machine's Go settings and cache.
+func inSource(script string, args ...string) error {
+	cmd := exec.Command("sh", append([]string{"-ec", script, "sh"}, args...)...)
+	cmd.Dir = ".."
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", script, err, output)
+	}
+	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -18,16 +17,6 @@ import (
 
 	"pinion/internal/testbed"
 )
-
-// inSource runs a command line at the top of Pinion's own source, with this machine's Go settings and cache.
-func (w *world) inSource(script string, args ...string) {
-	w.t.Helper()
-	cmd := exec.Command("sh", append([]string{"-ec", script, "sh"}, args...)...)
-	cmd.Dir = ".."
-	if output, err := cmd.CombinedOutput(); err != nil {
-		w.t.Fatalf("%s: %v\n%s", script, err, output)
-	}
-}
 
 // firstApply is a new user's first minute, with the programs in dir.
 func (w *world) firstApply(dir string) {
@@ -57,8 +46,8 @@ func TestAnInstallOutlivesItsSource(t *testing.T) {
 	w := newWorld(t)
 	clone, installed := filepath.Join(w.dir, "clone"), t.TempDir()
 	// Neither optimisation nor debugging data bears on this, and both take time.
-	w.inSource(`mkdir "$1"; cp -R go.mod go.sum activities cmd internal workflows "$1"
-		(cd "$1"; GOBIN="$2" go install -gcflags 'pinion/...=-N -l -dwarf=false' -ldflags '-s -w' ./cmd/...); rm -rf "$1"`, clone, installed)
+	w.must(inSource(`mkdir "$1"; cp -R go.mod go.sum activities cmd internal workflows "$1"
+		(cd "$1"; GOBIN="$2" go install -gcflags 'pinion/...=-N -l -dwarf=false' -ldflags '-s -w' ./cmd/...); rm -rf "$1"`, clone, installed))
 	w.firstApply(installed)
 }
 
@@ -122,7 +111,7 @@ var composeSettings = []string{"PINION_REPO", "POSTGRES_PASSWORD", "TEMPORAL_PAS
 // deployment copies the shipped files, without any credentials that lie beside them, and gives them their settings.
 func (w *world) deployment() (dir string) {
 	dir = filepath.Join(w.dir, "deployment")
-	w.inSource(`mkdir "$1"; cp -R docker-compose.yml deploy "$1"; rm -f "$1"/deploy/*.env`, dir)
+	w.must(inSource(`mkdir "$1"; cp -R docker-compose.yml deploy "$1"; rm -f "$1"/deploy/*.env`, dir))
 	for _, name := range composeSettings {
 		w.setenv(map[string]string{name: "planted-" + name})
 	}

@@ -40,6 +40,9 @@ fuzz:
 bench: build
 	$(with) bench go test ./bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 3h
 
+# golangci-lint caches a finding with its absolute path, and looks for its nolint comment there. Checkouts that shared
+# a cache would be judged by one another's files.
+lint: export GOLANGCI_LINT_CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/golangci-lint/checkouts$(CURDIR)
 lint:
 	go vet ./...
 	$(with) lint golangci-lint run ./...

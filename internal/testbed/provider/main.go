@@ -25,8 +25,10 @@ package main
 import (
 	"context"
 	"log"
+	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
@@ -37,10 +39,20 @@ import (
 func main() {
 	// A held call must be able to finish after OpenTofu, which reads this program's output, has been killed.
 	signal.Ignore(syscall.SIGPIPE)
+	go endAfter(os.Getppid())
 	options := providerserver.ServeOpts{Address: "example.com/pinion/probe"}
 	if err := providerserver.Serve(context.Background(), func() provider.Provider { return probe{} }, options); err != nil {
 		log.Fatal(err)
 	}
+}
+
+// endAfter ends a provider that a killed OpenTofu has left behind, once any held call is over.
+func endAfter(tofu int) {
+	for os.Getppid() == tofu {
+		time.Sleep(time.Second)
+	}
+	time.Sleep(longestHold + time.Second)
+	os.Exit(1)
 }
 
 type probe struct{}

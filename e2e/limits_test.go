@@ -153,6 +153,28 @@ func TestAPlanPastALimitIsRefusedAtOnce(t *testing.T) {
 	w.capped("starter", "summarize", "large.json").ends(1, "large.json: the plan's JSON is larger than 512 MiB: split the root")
 }
 
+func TestAnEndlessPlanOnStandardInputIsRefused(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.launch("sh", "-c", `GOGC=100 exec starter summarize - </dev/zero`).ends(1, "the plan's JSON is larger than 512 MiB: split the root")
+}
+
+// What fits under the limit is a whole plan, followed by blank space.
+func TestAPlanPastTheLimitIsNeverApplied(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.objects("a", "a")
+	w.commit()
+	w.put(filepath.Join(w.dir, "bin", "tofu"), fmt.Sprintf(`#!/bin/sh
+%q "$@" || exit
+[ "$1" != show ] || yes "$(printf %%1023s)" | head -c %d
+`, realTofu, change.MaxPlanSize))
+
+	run := w.local("apply").want(1, "a=Failed")
+	w.wantIn(run.Targets[0].Reason, "targets/a", "larger than 512 MiB: split the root")
+	w.wantEffects()
+}
+
 func TestAPlanMeansTheSameHoweverItIsSaved(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

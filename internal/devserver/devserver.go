@@ -129,7 +129,7 @@ func start(ctx context.Context, program []string, port int, o Options) (*Server,
 	case <-time.After(startTimeout):
 	}
 	s.Stop()
-	return nil, fmt.Errorf("Temporal's development server did not start: %w", cmp.Or(ctx.Err(), failure, errors.New(strings.TrimSpace(said.text.String()))))
+	return nil, fmt.Errorf("Temporal's development server did not start: %w", cmp.Or(ctx.Err(), failure, said.complaint()))
 }
 
 // banner collects what the server says until it names its address, which it does once it is ready.
@@ -147,4 +147,8 @@ func (b *banner) Write(p []byte) (int, error) {
 		b.once.Do(func() { close(b.ready) })
 	}
 	return len(p), nil
+}
+
+func (b *banner) complaint() error {
+	return errors.New(cmp.Or(strings.TrimSpace(b.text.String()), "it printed nothing: run temporal server start-dev to see whether it works here"))
 }

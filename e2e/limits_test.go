@@ -156,7 +156,8 @@ func TestAPlanPastALimitIsRefusedAtOnce(t *testing.T) {
 func TestAnEndlessPlanOnStandardInputIsRefused(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.launch("sh", "-c", `GOGC=100 exec starter summarize - </dev/zero`).ends(1, "the plan's JSON is larger than 512 MiB: split the root")
+	w.launch("sh", "-c", `ulimit -c 0 && ulimit -d 3145728 && GOGC=100 exec starter summarize - </dev/zero`).
+		ends(1, "the plan's JSON is larger than 512 MiB: split the root")
 }
 
 // What fits under the limit is a whole plan, followed by blank space.

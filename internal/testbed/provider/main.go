@@ -46,12 +46,15 @@ func main() {
 	}
 }
 
-// endAfter ends a provider that a killed OpenTofu has left behind, once any held call is over.
-func endAfter(tofu int) {
-	for os.Getppid() == tofu {
+// orphanLife outlasts a held call, and any test's wait for Pinion to end the provider.
+const orphanLife = 10 * time.Minute
+
+// endAfter ends a provider that a killed OpenTofu has left behind.
+func endAfter(parent int) {
+	for parent != 1 && os.Getppid() == parent {
 		time.Sleep(time.Second)
 	}
-	time.Sleep(longestHold + time.Second)
+	time.Sleep(orphanLife)
 	os.Exit(1)
 }
 

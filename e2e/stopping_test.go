@@ -274,6 +274,7 @@ func TestTheDevelopmentWorkerAndAQueueWithNoWorker(t *testing.T) {
 	address := fmt.Sprintf("127.0.0.1:%d", port)
 	detached := w.starter("apply", "--detach", "--address", address).want(0, "")
 	w.wantIn(w.cli("workflow", "result", "--address", address, "--workflow-id", string(detached.Run)), "Succeeded")
+	w.wantIn(w.cli("workflow", "show", "--address", address, "--workflow-id", string(detached.Run), "--output", "json"), `"v9.8.7"`)
 	shown := w.starter("show", "--run", string(detached.Run), "--address", address).want(0, "a=Succeeded")
 	w.wantIn(get(shown.Targets[0].Details), "200 ", "<html")
 	w.until("the slot can be found", func() bool {

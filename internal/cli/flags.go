@@ -82,6 +82,6 @@ func (w *workFlags) settings(ctx context.Context, repos []string, ownRepo string
 	dir, err := w.dir(ctx, ownRepo)
 	return host.Settings{
 		Repos: repos, Role: host.AllRoles, Dir: dir, Ledger: w.dsn(), KeepsState: ownRepo != "" || w.dataDir != "",
-		Env: env, Capacity: w.capacity, MinFreeMiB: w.minFree, Limits: w.limits,
+		Env: env, Capacity: w.capacity, MinFreeMiB: w.minFree, Limits: w.limits, Release: host.Release(stamped),
 	}, err
 }

@@ -37,6 +37,9 @@ const (
 	AllRoles  Role = "all"
 )
 
+// Release is a version that make dist has built.
+type Release string
+
 // Settings are a worker's flags.
 type Settings struct {
 	Repos  []string
@@ -49,6 +52,8 @@ type Settings struct {
 	Capacity   int
 	MinFreeMiB uint64
 	Limits     job.Limits
+	// Release is "" for a build that is none.
+	Release Release
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -67,6 +72,8 @@ type Host struct {
 
 // Open reaches the repositories and the ledger, and clears up after dead workers. It needs no Temporal.
 func Open(ctx context.Context, s Settings) (_ *Host, err error) {
+	// Histories name the build that took each decision. Given no name, the SDK waits for a checksum of this program.
+	worker.SetBinaryChecksum(string(s.Release))
 	h := &Host{role: s.Role, config: delivery.Config{
 		Projects: map[target.Project]*delivery.Project{}, Dir: s.Dir, KeepsState: s.KeepsState, MinFree: s.MinFreeMiB << 20,
 		Env: s.Env, Setting: os.Getenv, Capacity: s.Capacity, Limits: s.Limits, Log: s.Log,

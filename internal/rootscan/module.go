@@ -112,7 +112,9 @@ func (m module) providers(f file) {
 			if provider != "terraform" {
 				m.root.Providers = append(m.root.Providers, provider)
 			}
-			if provider == "external" || provider == "shell" || len(blocks(b.Body, "provisioner", "type")) > 0 {
+			if provider == "external" || provider == "shell" {
+				m.root.RunsPrograms, m.root.PlansWithPrograms = true, true
+			} else if len(blocks(b.Body, "provisioner", "type")) > 0 {
 				m.root.RunsPrograms = true
 			}
 		}

@@ -27,6 +27,8 @@ type Root struct {
 	Unresolved string
 	// RunsPrograms means that a provisioner or an external program may open any file.
 	RunsPrograms bool
+	// PlansWithPrograms means that a plan may start one. A provisioner starts only in an apply.
+	PlansWithPrograms bool
 	// Providers hints at what init installs. It is empty for a root that needs only built-in resources.
 	Providers []string
 	// Calls describes each call of a local module, with the folder that it leads to as seen from the root.

@@ -61,18 +61,19 @@ terraform {
 
 func TestProvidersAndPrograms(t *testing.T) {
 	for text, want := range map[string]struct {
-		providers []string
-		programs  bool
+		providers        []string
+		programs, inPlan bool
 	}{
 		`resource "terraform_data" "a" {}`:                                       {},
 		"resource \"terraform_data\" \"a\" {\n provisioner \"local-exec\" {}\n}": {programs: true},
-		`data "external" "a" {}`:                                                 {[]string{"external"}, true},
+		`data "external" "a" {}`:                                                 {[]string{"external"}, true, true},
+		`resource "shell_script" "a" {}`:                                         {[]string{"shell"}, true, true},
 		`module "m" { source = "../m" }`:                                         {providers: []string{"aws"}},
 		"module \"m\" {\n source = \"a/b/c\"\n version = \"1.0\"\n}":             {providers: []string{"a/b/c 1.0"}},
 	} {
 		root := scan(t, files{"r/main.tf": text, "m/main.tf": `resource "aws_vpc" "a" {}`})
-		if !slices.Equal(root.Providers, want.providers) || root.RunsPrograms != want.programs {
-			t.Errorf("%s: got %q, %t", text, root.Providers, root.RunsPrograms)
+		if !slices.Equal(root.Providers, want.providers) || root.RunsPrograms != want.programs || root.PlansWithPrograms != want.inPlan {
+			t.Errorf("%s: got %q, %t, %t", text, root.Providers, root.RunsPrograms, root.PlansWithPrograms)
 		}
 	}
 }

@@ -57,7 +57,7 @@ func (r *Root) Apply(ctx context.Context, hold *os.File, progress func(*events.L
 	go func() {
 		defer close(ended)
 		applied.Exit, err = process.Run(ctx, process.Command{
-			Path: r.program, Args: args, Dir: r.path(), Env: r.environment(), Output: output, Hold: []*os.File{hold},
+			Path: r.program, Args: args, Dir: r.path(), Env: r.environment(r.Scan.RunsPrograms), Output: output, Hold: []*os.File{hold},
 		})
 	}()
 	for {

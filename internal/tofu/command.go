@@ -29,8 +29,10 @@ type command struct {
 	options, operands []string
 	// variables is for a command that loads the configuration, whose module sources and backend may use one.
 	variables bool
-	env       process.Env
-	output    io.Writer
+	// startsPrograms is for a command that may hand its environment to a program of the root's.
+	startsPrograms bool
+	env            process.Env
+	output         io.Writer
 }
 
 // run launches OpenTofu itself: terraform-exec would spend a process on asking each root's version.
@@ -45,7 +47,7 @@ func (r *Root) run(ctx context.Context, c command) error {
 	}
 	complaint := &capped{limit: maxComplaint}
 	exit, err := process.Run(ctx, process.Command{
-		Path: r.program, Args: append(args, c.operands...), Dir: r.path(), Env: r.environment().With(c.env),
+		Path: r.program, Args: append(args, c.operands...), Dir: r.path(), Env: r.environment(c.startsPrograms).With(c.env),
 		Output: c.output, Errors: io.MultiWriter(complaint, r.Log), Grace: stopDelay, Expendable: true,
 	})
 	switch {

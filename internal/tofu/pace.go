@@ -16,8 +16,8 @@ const (
 
 // environment has OpenTofu collect garbage less often on a small root, where that is much of its work. It would
 // multiply the memory of a large one, and it is not imposed on the root's own programs or over --pass-env GOGC.
-func (r *Root) environment() process.Env {
-	if r.Env["GOGC"] != "" || r.Scan.RunsPrograms || r.Objects > fewObjects || size(r.savedPlan()) > smallPlan || r.providerSize() > smallProviders {
+func (r *Root) environment(startsPrograms bool) process.Env {
+	if r.Env["GOGC"] != "" || startsPrograms || r.Objects > fewObjects || size(r.savedPlan()) > smallPlan || r.providerSize() > smallProviders {
 		return r.Env
 	}
 	// Nothing tells the size of a first plan. The soft limit takes the pace back if it turns out large.

@@ -20,7 +20,7 @@ func (r *Root) Plan(ctx context.Context, destroy bool) (*tfjson.Plan, error) {
 	err := r.orAfterInit(ctx, func() (underWay bool, _ error) {
 		log := r.events()
 		err := r.run(ctx, command{
-			name: "plan", variables: true, output: log,
+			name: "plan", variables: true, startsPrograms: r.Scan.PlansWithPrograms, output: log,
 			options: []string{"-json", "-no-color", "-input=false", "-lock=false", fmt.Sprint("-destroy=", destroy), "-out=" + r.savedPlan()},
 		})
 		if err != nil {

@@ -5,6 +5,8 @@ channels:
   - conda-forge
 dependencies:
   - opentofu=1.11.5
+  - terraform=1.15.5
+  - git-lfs=3.7.1
   - temporalio-cli=1.7.0
   - terragrunt=1.0.6
   - golangci-lint=2.12.2
@@ -18,6 +20,9 @@ dependencies:
   - docker-compose=5.5.1
   - jq=1.8.2
   - nodejs=24
+# Older releases, each in an environment of its own, and on PATH under these names:
+#  - tofu-1.9.1=1.9.1
+#  - terraform-1.9.8=1.9.8
 # From npm, which is where their makers publish them:
 #  - workerd=1.20261211.1
 #  - supabase=3.5.0

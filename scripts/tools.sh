@@ -27,7 +27,7 @@ fail() {
 packages_for() {
   case $1 in
     demo) echo opentofu temporalio-cli ;;
-    test) echo opentofu temporalio-cli terraform-provider-local vault ansible-core openssh postgresql seaweedfs actionlint docker-compose jq promtool workerd supabase ;;
+    test) echo opentofu terraform tofu-1.9.1 terraform-1.9.8 git-lfs temporalio-cli terraform-provider-local vault ansible-core openssh postgresql seaweedfs actionlint docker-compose jq promtool workerd supabase ;;
     bench) echo opentofu temporalio-cli terraform-provider-local terragrunt ;;
     lint) echo golangci-lint ;;
     *) usage ;;
@@ -67,6 +67,8 @@ provider_version() {
 found_version() {
   case $1 in
     opentofu) program_version "$1" tofu version ;;
+    terraform | git-lfs) program_version "$1" "$1" version ;;
+    tofu-[0-9]* | terraform-[0-9]*) if command -v "$1" >/dev/null; then echo "${1##*-}"; fi ;;
     temporalio-cli) program_version "$1" temporal --version ;;
     terragrunt) program_version "$1" terragrunt --version ;;
     golangci-lint) program_version "$1" golangci-lint version ;;
@@ -112,12 +114,14 @@ fetch_micromamba() {
   mv "$to.part" "$to"
 }
 
+# install_pins FOLDER SPEC...
 install_pins() {
-  local installer
+  local installer prefix=$1
+  shift
   say "installing $* into .tools"
   # With this file the folder is an environment, so that the first install and later ones are one command.
-  mkdir -p "$tools/conda-meta"
-  touch "$tools/conda-meta/history"
+  mkdir -p "$prefix/conda-meta"
+  touch "$prefix/conda-meta/history"
   cp "$pins" "$installed_pins"
   installer=$(command -v micromamba || command -v mamba || command -v conda || echo "${MAMBA_EXE:-${CONDA_EXE:-}}")
   if [ ! -x "$installer" ]; then
@@ -126,13 +130,21 @@ install_pins() {
     # Its package cache stays in .tools as well.
     local -x MAMBA_ROOT_PREFIX=$tools/micromamba
   fi
-  "$installer" install --yes --quiet --prefix "$tools" --override-channels --channel conda-forge "$@" </dev/null >&2 ||
+  "$installer" install --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" </dev/null >&2 ||
     fail "the installation failed for the reason above: mend that, or put these programs on PATH, and try again"
+}
+
+# One environment holds one version of a package, so an older one gets its own, and a link.
+install_older() {
+  local program=${1%-*}
+  install_pins "$tools/older/$1" "${program/#tofu/opentofu}=$(pinned_version "$1")"
+  mkdir -p "$tools/bin"
+  ln -sf "../older/$1/bin/$program" "$tools/bin/$1"
 }
 
 install_from_npm() {
   # These packages start through Node, so they get one that stays beside them.
-  [ -x "$tools/bin/node" ] || install_pins "nodejs=$(pinned_version nodejs)"
+  [ -x "$tools/bin/node" ] || install_pins "$tools" "nodejs=$(pinned_version nodejs)"
   hash -r
   say "installing $* into .tools"
   npm install --global --prefix "$tools" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error "$@" </dev/null >&2 ||
@@ -170,12 +182,13 @@ provide() {
       case $package in
         workerd | supabase) npm_specs+=("$package@$(pinned_version "$package")") ;;
         promtool) install_promtool ;;
+        tofu-[0-9]* | terraform-[0-9]*) install_older "$package" ;;
         *) specs+=("$package=$(pinned_version "$package")") ;;
       esac
     fi
   done
   [ ${#missing[@]} -gt 0 ] || return 0
-  [ ${#specs[@]} -eq 0 ] || install_pins "${specs[@]}"
+  [ ${#specs[@]} -eq 0 ] || install_pins "$tools" "${specs[@]}"
   [ ${#npm_specs[@]} -eq 0 ] || install_from_npm "${npm_specs[@]}"
   hash -r
   for package in "${missing[@]}"; do

@@ -33,6 +33,10 @@ func Mirror(dir string) (cliConfigFile string, err error) {
 	if err := copyMatches(local, "*", filepath.Join(mirror, localSource)); err != nil {
 		return "", err
 	}
+	// Terraform looks for the same provider under its own registry's name.
+	if err := os.Symlink("registry.opentofu.org", filepath.Join(mirror, "registry.terraform.io")); err != nil {
+		return "", err
+	}
 	if err := buildProbe(dir, mirror); err != nil {
 		return "", err
 	}

@@ -3,16 +3,12 @@ package delivery
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"slices"
 
-	"pinion/internal/datadir"
 	"pinion/internal/gate"
-	"pinion/internal/git"
 	"pinion/internal/job"
 	"pinion/internal/ledger"
 	"pinion/internal/mask"
-	"pinion/internal/problem"
 	"pinion/internal/process"
 	"pinion/internal/registry"
 	"pinion/internal/result"
@@ -26,11 +22,7 @@ type bench struct {
 	gate.Case
 	target *registry.Target
 
-	// whole asks for a checkout of everything.
-	whole bool
-
-	dir    string
-	shelve func()
+	workdir
 	env    process.Env
 	inputs target.Values
 	// secrets are all that must be masked, and handed those that Pinion fetched for the Target.
@@ -81,33 +73,9 @@ func (e *Engine) newBench(c gate.Case) *bench {
 	return b
 }
 
-func (b *bench) close() {
-	if b.shelve != nil {
-		b.shelve()
-	}
-	if b.dir != "" {
-		datadir.Remove(b.dir)
-	}
-}
-
-func (b *bench) checkout() string { return filepath.Join(b.dir, "checkout") }
-
 // prepare checks out the pinned commit and fetches the Target's secrets.
-func (b *bench) prepare(ctx context.Context) (err error) {
-	if b.dir, err = b.Desk.Scratch(); err != nil {
-		return err
-	}
-	snapshot, err := b.Projects[b.Run.Project].repo.Snapshot(ctx, b.Run.Revision)
-	if err != nil {
-		return err
-	}
-	t, coverage := b.target, b.Catalog.Coverage[b.target.Name]
-	// Only a program can open a file that the scan did not see.
-	everything := b.whole || t.Scan.RunsPrograms || coverage.Unresolved != "" || len(t.Playbooks)+len(t.Verify) > 0
-	b.shelve, err = b.shelves[b.Run.Project].Checkout(ctx, snapshot, b.checkout(), git.CheckoutSpec{Paths: coverage.Needs, Everything: everything})
-	if unsupported := new(git.UnsupportedError); errors.As(err, &unsupported) {
-		return refuse(result.Blocked.Because("%s", problem.Sentence(err)))
-	} else if err != nil {
+func (b *bench) prepare(ctx context.Context) error {
+	if err := b.checkOut(ctx); err != nil {
 		return err
 	}
 	return b.fetchSecrets(ctx)

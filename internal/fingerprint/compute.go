@@ -1,7 +1,6 @@
 package fingerprint
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,7 +11,6 @@ import (
 	"pinion/internal/change"
 	"pinion/internal/digest"
 	"pinion/internal/grant"
-	"pinion/internal/playscan"
 	"pinion/internal/registry"
 	"pinion/internal/rootscan"
 	"pinion/internal/tree"
@@ -48,12 +46,12 @@ func (c Coverage) BringsChange(old Print) bool {
 type Taker struct {
 	tree      tree.Tree
 	links     map[string][]string
-	playbooks map[string]playscan.Reads
+	playbooks playbookScans
 }
 
 // NewTaker shares the work on folders and playbooks that several Targets read.
 func NewTaker(t tree.Tree) *Taker {
-	return &Taker{tree: t, links: map[string][]string{}, playbooks: map[string]playscan.Reads{}}
+	return &Taker{tree: t, links: map[string][]string{}, playbooks: playbookScans{}}
 }
 
 // Take fingerprints one Target.
@@ -73,15 +71,7 @@ func (k *Taker) Take(t *registry.Target) (Coverage, error) {
 	for _, u := range t.Units {
 		reads = append(reads, u.Reads...)
 	}
-	for _, p := range t.Playbooks {
-		scan, known := k.playbooks[p.Path]
-		if !known {
-			scan = playscan.Scan(k.tree, p.Path)
-			k.playbooks[p.Path] = scan
-		}
-		reads = append(append(reads, p.Path), scan.Paths...)
-		c.Unresolved, c.Remote = cmp.Or(c.Unresolved, scan.Unresolved), c.Remote || scan.Remote
-	}
+	reads = append(reads, k.playbookReads(t, &c)...)
 	for _, name := range reads {
 		// A program takes ".." after a link from where the link leads; OpenTofu's functions cancel the two.
 		if err := errors.Join(k.cover(&c, name), k.cover(&c, path.Clean(name))); err != nil {

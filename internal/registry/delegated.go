@@ -2,10 +2,8 @@ package registry
 
 import (
 	"fmt"
-	"path"
 
 	"pinion/internal/delegation"
-	"pinion/internal/rootscan"
 	"pinion/internal/target"
 )
 
@@ -20,10 +18,8 @@ type Delegation struct {
 
 // inferDelegated gives its mode to a folder that has a delegated block and no configuration.
 func (l *loader) inferDelegated(t *Target, x extras) {
-	if !l.HasMatrix && x["delegated"].Given() && !x["root"].Given() {
-		if root, err := rootscan.Scan(l.tree, path.Join(TargetsDir, string(t.Name))); err == nil && root.Files == 0 {
-			t.Mode = target.Delegated
-		}
+	if x["delegated"].Given() && l.rootless(t, x) {
+		t.Mode = target.Delegated
 	}
 }
 

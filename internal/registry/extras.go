@@ -38,6 +38,7 @@ func (l *loader) add(t Target, row *yamlfile.Node) {
 	t.Checks = len(t.Verify)
 	l.upstreams(&t, x)
 	l.inferDelegated(&t, x)
+	l.inferHosts(&t, x)
 	l.root(&t, x)
 	l.hosts(&t, x)
 	l.playbookSteps(&t, x)
@@ -104,8 +105,9 @@ func (l *loader) variables(t *Target, x extras) {
 	maps.Copy(t.Variables, texts(map[string]string{
 		"environment": string(l.Environment), "project": string(l.Project), "namespace": string(t.Name),
 	}))
+	t.Implicit = maps.Clone(t.Variables)
 	for _, f := range slices.Concat(x["variables"].Fields(), x["inputs"].Fields()) {
-		if placement[f.Key] != nil {
+		if delete(t.Implicit, f.Key); placement[f.Key] != nil {
 			l.problems.Add(f.At, fmt.Sprintf("The variable %s comes from the row itself.", f.Key), "Change the row, or use another name.")
 		}
 		if _, declared := t.Scan.Variables[f.Key]; !declared && t.Scan.Files > 0 && len(t.Scan.Broken)+len(t.Playbooks) == 0 {

@@ -15,6 +15,13 @@ import (
 
 const maxPort = 65535
 
+// inferHosts gives its mode to a folder that has playbooks and no configuration.
+func (l *loader) inferHosts(t *Target, x extras) {
+	if t.Mode == target.Terraform && x["playbooks"].Given() && l.rootless(t, x) {
+		t.Mode = target.ExistingSelfhost
+	}
+}
+
 func (l *loader) hosts(t *Target, x extras) {
 	t.Hostname = x["hostname"].Text()
 	access := x["ssh_access"].Only("user", "port", "key", "trust_first_use", "wait")

@@ -27,7 +27,9 @@ const MaxTargets = 2000
 type Target struct {
 	target.Declaration
 	// Variables are what the row offers to its root and playbooks, apart from inputs.
-	Variables   target.Values        `json:"variables,omitempty"`
+	Variables target.Values `json:"variables,omitempty"`
+	// Implicit are those of the Variables that no key names: the Target's own facts.
+	Implicit    target.Values        `json:"-"`
 	Attributes  target.Values        `json:"attributes,omitempty"`
 	Facts       target.Values        `json:"facts,omitempty"`
 	Hosts       []target.Host        `json:"hosts,omitempty"`

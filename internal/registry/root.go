@@ -40,6 +40,15 @@ func (l *loader) root(t *Target, x extras) {
 	l.state(t, x)
 }
 
+// rootless reports a Target without a row that has no configuration, and names none.
+func (l *loader) rootless(t *Target, x extras) bool {
+	if l.HasMatrix || x["root"].Given() {
+		return false
+	}
+	root, err := l.scanner(path.Join(TargetsDir, string(t.Name)))
+	return err == nil && root.Files == 0
+}
+
 func (l *loader) scan(dir string, at problem.Place) rootscan.Root {
 	root, known := l.roots[dir]
 	if !known {

@@ -1,10 +1,6 @@
 package target
 
-import (
-	"time"
-
-	"pinion/internal/secret"
-)
+import "pinion/internal/secret"
 
 // SharedScope is the release_scope of infrastructure that others stand on.
 const SharedScope = "shared-infrastructure"
@@ -64,30 +60,4 @@ func (r OutputRef) String() string { return string(r.Target) + "." + r.Output }
 type Credential struct {
 	Read  *secret.Ref `json:"read,omitempty"`
 	Write *secret.Ref `json:"write,omitempty"`
-}
-
-// SSH says how playbooks log in to the Target's hosts.
-type SSH struct {
-	User string     `json:"user,omitempty"`
-	Port int        `json:"port,omitempty"`
-	Key  Credential `json:"key,omitzero"`
-	// TrustFirstUse pins the key that a host without a declared one shows first.
-	TrustFirstUse bool          `json:"trust_first_use,omitempty"`
-	Wait          time.Duration `json:"wait,omitempty"`
-}
-
-// Playbook is one release step.
-type Playbook struct {
-	Path string `json:"path"`
-	// Check lets Plan run it in check mode.
-	Check bool `json:"check,omitempty"`
-}
-
-// Host is a machine that playbooks can reach.
-type Host struct {
-	Name     string   `json:"name"`
-	Address  string   `json:"address"`
-	Port     int      `json:"port,omitempty"`
-	User     string   `json:"user,omitempty"`
-	HostKeys []string `json:"host_keys,omitempty"`
 }

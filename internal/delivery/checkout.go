@@ -8,6 +8,7 @@ import (
 	"pinion/internal/datadir"
 	"pinion/internal/git"
 	"pinion/internal/problem"
+	"pinion/internal/process"
 	"pinion/internal/result"
 )
 
@@ -17,6 +18,8 @@ type workdir struct {
 	// whole asks for a checkout of everything.
 	whole  bool
 	shelve func()
+	// fetchEnv goes over the environment of a program that fetches from Git for the Target, and of no other.
+	fetchEnv process.Env
 }
 
 func (b *bench) close() {
@@ -39,6 +42,7 @@ func (b *bench) checkOut(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	b.fetchEnv = process.Env{"GIT_TERMINAL_PROMPT": "0"}
 	t, coverage := b.target, b.Catalog.Coverage[b.target.Name]
 	// Only a program can open a file that the scan did not see.
 	everything := b.whole || t.Scan.RunsPrograms || coverage.Unresolved != "" || len(t.Playbooks)+len(t.Verify) > 0

@@ -203,6 +203,23 @@ func TestWorkingTree(t *testing.T) {
 	}
 }
 
+func TestSubmodulesOnDisk(t *testing.T) {
+	disk := repo{t, t.TempDir()}
+	list := "\ufeff"
+	for _, name := range []string{"copied", "empty", "full"} {
+		list += fmt.Sprintf("[submodule %q]\r\n\tPath = %[1]s/\r\n", name)
+	}
+	disk.write(files{".gitmodules": list, "copied/a": "", "full/.git": "gitdir: elsewhere", "full/a": ""})
+	check(t, os.Mkdir(disk.path("empty"), 0o755))
+	const common = ".gitmodules:file copied:dir copied/a:file "
+	if got, want := listing(t, WorkingTree(disk.dir)), common+"empty:submodule full:submodule"; got != want {
+		t.Errorf("got %s; want %s", got, want)
+	}
+	if got, want := listing(t, Files(disk.dir)), common+"empty:dir full:dir full/a:file"; got != want {
+		t.Errorf("got %s; want %s", got, want)
+	}
+}
+
 func listing(t *testing.T, of tree.Tree) string {
 	t.Helper()
 	var names []string

@@ -5,20 +5,28 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"sync"
 
 	"pinion/internal/tree"
 )
 
-// WorkingTree is the files on disk below dir, without .git and .terraform. It needs no repository. Each folder is
-// listed once, so make a new one to see later changes.
-func WorkingTree(dir string) tree.Tree {
+// Files is the files on disk below dir, without .git and .terraform. A submodule is a plain folder. It needs no
+// repository. Each folder is listed once, so make a new one to see later changes.
+func Files(dir string) tree.Tree {
 	return &workingTree{dir: dir, listings: map[string][]tree.Entry{}}
 }
 
+// WorkingTree is Files as a commit would show them: a submodule, initialised or not, is one entry with nothing in it.
+func WorkingTree(dir string) tree.Tree {
+	submodules, _ := submodulesOf(Files(dir)) // A checkout names what is wrong with the list.
+	return &workingTree{dir: dir, submodules: submodules, listings: map[string][]tree.Entry{}}
+}
+
 type workingTree struct {
-	dir string
+	dir        string
+	submodules map[string]submodule
 
 	mu       sync.Mutex
 	listings map[string][]tree.Entry
@@ -48,6 +56,9 @@ func (w *workingTree) List(dir string) ([]tree.Entry, error) {
 			continue
 		}
 		if kind, storable := kindOnDisk(info.Mode()); storable {
+			if kind == tree.Dir && w.isSubmodule(path.Join(dir, file.Name())) {
+				kind = tree.Submodule
+			}
 			entries = append(entries, tree.Entry{Name: file.Name(), Kind: kind})
 		}
 	}
@@ -55,6 +66,15 @@ func (w *workingTree) List(dir string) ([]tree.Entry, error) {
 	defer w.mu.Unlock()
 	w.listings[dir] = entries
 	return entries, nil
+}
+
+// isSubmodule is false for a folder whose files were copied in, though .gitmodules still lists it.
+func (w *workingTree) isSubmodule(name string) bool {
+	if _, listed := w.submodules[name]; !listed {
+		return false
+	}
+	held, _ := os.ReadDir(filepath.Join(w.dir, name))
+	return len(held) == 0 || exists(filepath.Join(w.dir, name, ".git"))
 }
 
 func (w *workingTree) Read(name string) ([]byte, error) {

@@ -11,13 +11,6 @@ import (
 	"pinion/internal/testbed"
 )
 
-func (w *world) wantInits(want int) {
-	w.t.Helper()
-	if got := count(w.lines("calls"), "tofu-init"); got != want {
-		w.t.Fatalf("OpenTofu ran init %d times, want %d", got, want)
-	}
-}
-
 // inputsIn lists the inputs of a state's terraform_data.
 func (w *world) inputsIn(state string) (inputs []string) {
 	w.t.Helper()
@@ -52,14 +45,14 @@ func data(input string) string {
 	return fmt.Sprintf("resource \"terraform_data\" \"x\" { input = %q }\n", input)
 }
 
-func TestLikeRootsShareAnInitAndNothingElse(t *testing.T) {
+func TestLikeRootsKeepTheirOwnStatesAndModules(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	for _, name := range []string{"a", "b"} {
 		w.write("targets/"+name+"/main.tf", data(name)+"module \"m\" { source = \"../../modules/one\" }\n")
 		w.write("targets/own-"+name+"/main.tf", data("own-"+name)+fmt.Sprintf("terraform {\n  backend \"local\" { path = \"%s/%s.tfstate\" }\n}\n", w.dir, name))
 	}
-	// These two have the same text, and links that lead to different modules. A provisioner has both checked out.
+	// These two have the same text, and links that lead to different modules.
 	for _, module := range []string{"one", "two"} {
 		w.write("modules/"+module+"/main.tf", data(module))
 		w.write("targets/to-"+module+"/main.tf", "module \"m\" { source = \"./m\" }\n"+
@@ -68,7 +61,6 @@ func TestLikeRootsShareAnInitAndNothingElse(t *testing.T) {
 	}
 	w.commit()
 	w.local("apply", "--capacity", "1").want(0, "a=Succeeded b=Succeeded own-a=Succeeded own-b=Succeeded to-one=Succeeded to-two=Succeeded")
-	w.wantInits(4)
 	for file, inputs := range map[string]string{
 		w.stateFile("a"): "a one", w.stateFile("b"): "b one", w.dir + "/a.tfstate": "own-a", w.dir + "/b.tfstate": "own-b",
 		w.stateFile("to-one"): "own one", w.stateFile("to-two"): "own two",
@@ -77,7 +69,7 @@ func TestLikeRootsShareAnInitAndNothingElse(t *testing.T) {
 	}
 }
 
-func TestAnInitIsSharedOnlyUnderALockFile(t *testing.T) {
+func TestAStateOutlastsAnOutageAndItsProvidersRemoval(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	flags := w.useS3(testbed.S3(t))
@@ -87,13 +79,12 @@ func TestAnInitIsSharedOnlyUnderALockFile(t *testing.T) {
 	w.commit()
 	w.worker(append(flags, "--capacity", "1")...)
 	w.starter("plan").want(0, "a=Ready b=Ready")
-	w.wantInits(2)
 
 	w.sh(`cd targets/a && "$1" init -backend=false && rm -r .terraform && cp .terraform.lock.hcl ../b`, realTofu)
 	w.commit()
 	w.starter("apply", "--target", "a").want(0, "a=Succeeded")
 
-	// A moment without the backend, just after the write, must not cost b its reused init.
+	// A moment without the backend, just after the write, leaves nothing uncertain.
 	w.hold("after-create-b")
 	p := w.starter("apply")
 	w.reached("after-create-b")
@@ -101,7 +92,6 @@ func TestAnInitIsSharedOnlyUnderALockFile(t *testing.T) {
 	w.release("after-create-b")
 	p.want(0, "b=Succeeded")
 	w.sh(`! test -e "$1/fail-once-tofu-state"`, w.cloud)
-	w.wantInits(3)
 	w.wantEffects("create a", "create b")
 
 	// Now b looks like c, but its state still needs the provider.
@@ -113,6 +103,5 @@ func TestAnInitIsSharedOnlyUnderALockFile(t *testing.T) {
 	w.commit()
 	w.starter("plan", "--target", "c").want(0, "c=Ready")
 	w.starter("apply", "--target", "b").want(0, "b=Succeeded")
-	w.wantInits(5)
 	w.wantEffects("create a", "create b", "delete b")
 }

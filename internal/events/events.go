@@ -61,7 +61,6 @@ type Log struct {
 	errorBytes, errorsLeftOut     int
 	objects                       map[change.Address]progress
 	begun, ended, torn, abandoned bool
-	reached                       bool
 }
 
 func (l *Log) Write(p []byte) (int, error) {
@@ -96,7 +95,6 @@ func (l *Log) read(line []byte) {
 		l.objects = map[change.Address]progress{}
 	}
 	p := l.objects[e.Hook.Resource.Address]
-	l.reached = l.reached || e.Hook.Resource.Address != "" || e.Diagnostic.Address != ""
 	switch e.Type {
 	case "version":
 		l.begun = true
@@ -159,9 +157,6 @@ func (l *Log) keep(text string) {
 func (l *Log) Whole() bool {
 	return l.begun && (l.ended || len(l.Errors) > 0) && !l.torn && !l.abandoned && len(l.line) == 0
 }
-
-// Reached reports whether OpenTofu got as far as any resource.
-func (l *Log) Reached() bool { return l.reached }
 
 // Started reports whether OpenTofu began anything at this address.
 func (l *Log) Started(address change.Address) bool { return l.objects[address].started > 0 }

@@ -8,28 +8,20 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"pinion/internal/digest"
 	"pinion/internal/endpoint"
 )
 
-// Cache is a provider cache that roots and workers share, and one worker's memory of its inits.
+// Cache is a provider cache that roots and workers share.
 type Cache struct {
 	Dir string
 	// warm holds each set of providers that an init has installed.
-	warm  sync.Map
-	inits *lru.Cache[digest.Digest, finishedInit]
+	warm sync.Map
 }
-
-// keptInits has room for every Target of two large environments.
-const keptInits = 4000
 
 // NewCache keeps providers in dir.
-func NewCache(dir string) *Cache {
-	inits, _ := lru.New[digest.Digest, finishedInit](keptInits) // It refuses only a size below 1.
-	return &Cache{Dir: dir, inits: inits}
-}
+func NewCache(dir string) *Cache { return &Cache{Dir: dir} }
 
 // use runs an init. OpenTofu does not guard its cache well, so the first init of a set of providers runs alone.
 func (c *Cache) use(ctx context.Context, providers digest.Digest, init func() error) error {

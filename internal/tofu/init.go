@@ -28,13 +28,6 @@ const pgTries = 8
 
 // Init installs providers and modules, connects the backend, and checks that it is the one intended.
 func (r *Root) Init(ctx context.Context) error {
-	if r.reused = r.reuseInit(); r.reused {
-		return r.checkBackend()
-	}
-	return r.initAfresh(ctx)
-}
-
-func (r *Root) initAfresh(ctx context.Context) error {
 	if err := os.RemoveAll(r.path(initDir)); err != nil {
 		return err
 	}
@@ -42,7 +35,6 @@ func (r *Root) initAfresh(ctx context.Context) error {
 	if r.Backend.Keyed {
 		options = append(options, "-backend-config="+r.Backend.KeySetting()+"="+r.Location)
 	}
-	before := r.likeness()
 	err := r.init(ctx, options...)
 	for try := 1; err != nil && r.Backend.Type == "pg" && try < pgTries && pgRace.MatchString(err.Error()); try++ {
 		if err = endpoint.Sleep(ctx, time.Duration(try)*50*time.Millisecond); err == nil {
@@ -51,10 +43,6 @@ func (r *Root) initAfresh(ctx context.Context) error {
 	}
 	if err == nil {
 		err = r.checkBackend()
-	}
-	// An init that wrote to the lock file has chosen a version, and the next one may choose a newer.
-	if err == nil && before != "" && before == r.likeness() {
-		r.rememberInit(before)
 	}
 	return err
 }

@@ -17,19 +17,13 @@ func (r *Root) savedPlan() string { return filepath.Join(r.Scratch, "saved.tfpla
 // It takes no lock, so a killed plan leaves none behind. Apply takes the lock, and refuses the plan if the state
 // has changed since.
 func (r *Root) Plan(ctx context.Context, destroy bool) (*tfjson.Plan, error) {
-	err := r.orAfterInit(ctx, func() (underWay bool, _ error) {
-		log := r.events()
-		err := r.run(ctx, command{
-			name: "plan", variables: true, startsPrograms: r.Scan.PlansWithPrograms, output: log,
-			options: []string{"-json", "-no-color", "-input=false", "-lock=false", fmt.Sprint("-destroy=", destroy), "-out=" + r.savedPlan()},
-		})
-		if err != nil {
-			err = failed("plan", explained(log, err))
-		}
-		return log.Reached(), err
+	log := r.events()
+	err := r.run(ctx, command{
+		name: "plan", variables: true, startsPrograms: r.Scan.PlansWithPrograms, output: log,
+		options: []string{"-json", "-no-color", "-input=false", "-lock=false", fmt.Sprint("-destroy=", destroy), "-out=" + r.savedPlan()},
 	})
 	if err != nil {
-		return nil, err
+		return nil, failed("plan", explained(log, err))
 	}
 	shown := &capped{limit: change.MaxPlanSize}
 	err = r.run(ctx, command{name: "show", options: []string{"-json", "-no-color"}, variables: true, operands: []string{r.savedPlan()}, output: shown})

@@ -47,8 +47,6 @@ type Root struct {
 	// settled is known after Init, and version after Plan.
 	settled settled
 	version string
-	// reused is set while the root has a reused init that no command has accepted yet.
-	reused bool
 }
 
 // Open prepares a root, and runs nothing yet.

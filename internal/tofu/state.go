@@ -26,10 +26,7 @@ func (r *Root) PullState(ctx context.Context) ([]byte, error) {
 		}
 	}
 	var pulled bytes.Buffer
-	err := r.orAfterInit(ctx, func() (underWay bool, _ error) {
-		pulled.Reset()
-		return false, failed("state pull", r.run(ctx, command{name: "state pull", variables: true, output: &pulled}))
-	})
+	err := failed("state pull", r.run(ctx, command{name: "state pull", variables: true, output: &pulled}))
 	return pulled.Bytes(), err
 }
 

@@ -45,7 +45,7 @@ func (l *loader) rootless(t *Target, x extras) bool {
 	if l.HasMatrix || x["root"].Given() {
 		return false
 	}
-	root, err := l.scanner(path.Join(TargetsDir, string(t.Name)))
+	root, err := l.scanner(path.Join(TargetsDir, string(t.Name)), target.TofuEngine)
 	return err == nil && root.Files == 0
 }
 
@@ -53,7 +53,7 @@ func (l *loader) scan(dir string, at problem.Place) rootscan.Root {
 	root, known := l.roots[dir]
 	if !known {
 		var err error
-		root, err = l.scanner(dir)
+		root, err = l.scanner(dir, target.TofuEngine)
 		l.fail(err)
 		l.roots[dir] = root
 	}

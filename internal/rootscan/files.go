@@ -13,6 +13,7 @@ import (
 
 	"pinion/internal/nesting"
 	"pinion/internal/problem"
+	"pinion/internal/target"
 	"pinion/internal/tree"
 )
 
@@ -25,11 +26,19 @@ type file struct {
 
 func (f file) isJSON() bool { return strings.HasSuffix(f.name, ".json") }
 
-// configurations picks the files that OpenTofu loads, in its order: x.tofu hides x.tf, and overrides come last.
-func configurations(entries []tree.Entry) []string {
+func isOverride(name string) bool {
+	bare := strings.TrimSuffix(path.Base(name), ".json")
+	stem := strings.TrimSuffix(bare, path.Ext(bare))
+	return stem == "override" || strings.HasSuffix(stem, "_override")
+}
+
+// configurations picks the files that the engine loads, in its order. Overrides come last. For OpenTofu x.tofu
+// hides x.tf, and Terraform does not see it.
+func configurations(entries []tree.Entry, engine target.Engine) []string {
 	names := map[string]bool{}
 	for _, e := range entries {
-		names[e.Name] = e.Kind != tree.Dir && !strings.HasPrefix(e.Name, ".")
+		foreign := engine == target.TerraformEngine && path.Ext(strings.TrimSuffix(e.Name, ".json")) == ".tofu"
+		names[e.Name] = e.Kind != tree.Dir && !strings.HasPrefix(e.Name, ".") && !foreign
 	}
 	var primary, overrides []string
 	for _, e := range entries {
@@ -39,7 +48,7 @@ func configurations(entries []tree.Entry) []string {
 		switch {
 		case !names[e.Name], ext != ".tf" && ext != ".tofu":
 		case ext == ".tf" && names[stem+".tofu"+e.Name[len(bare):]]:
-		case stem == "override" || strings.HasSuffix(stem, "_override"):
+		case isOverride(e.Name):
 			overrides = append(overrides, e.Name)
 		default:
 			primary = append(primary, e.Name)
@@ -48,9 +57,26 @@ func configurations(entries []tree.Entry) []string {
 	return slices.Concat(primary, overrides)
 }
 
+// lfsPointer begins what a commit holds in place of a file in Git LFS.
+const lfsPointer = "version https://git-lfs."
+
+// parseAll parses a module's configuration, and counts its files.
+func (s *scanner) parseAll(dir string, entries []tree.Entry) (files []file, count int) {
+	names := configurations(entries, s.engine)
+	for _, name := range names {
+		if f, ok := s.parse(path.Join(dir, name)); ok {
+			files = append(files, f)
+		}
+	}
+	return files, len(names)
+}
+
 func (s *scanner) parse(name string) (file, bool) {
 	source, err := tree.ReadFile(s.tree, name)
 	switch {
+	case err != nil && s.inSubmodule(name), bytes.HasPrefix(source, []byte(lfsPointer)):
+		s.root.Hidden = true
+		return file{}, false
 	case errors.Is(err, tree.ErrTooLarge):
 		s.refuse(problem.Problem{Place: problem.Place{File: name}, Cause: problem.Sentence(tree.ErrTooLarge), Remedy: "Split it into several files."})
 		return file{}, false
@@ -61,7 +87,7 @@ func (s *scanner) parse(name string) (file, bool) {
 		s.fail(err)
 		return file{}, false
 	case bytes.HasPrefix(source, []byte("\xff\xfe")), bytes.HasPrefix(source, []byte("\xfe\xff")):
-		s.refuse(problem.Problem{Place: problem.Place{File: name, Line: 1}, Cause: "The file is UTF-16, which OpenTofu does not read.", Remedy: "Save it as UTF-8."})
+		s.refuse(problem.Problem{Place: problem.Place{File: name, Line: 1}, Cause: "The file is UTF-16, which " + s.engine.Title() + " does not read.", Remedy: "Save it as UTF-8."})
 		return file{}, false
 	}
 	f := file{name: name, source: bytes.TrimPrefix(source, []byte("\uFEFF"))}
@@ -90,8 +116,15 @@ func (s *scanner) parse(name string) (file, bool) {
 	return f, true
 }
 
+func (s *scanner) inSubmodule(name string) bool {
+	resolved, _ := tree.Resolve(s.tree, name)
+	return resolved.Kind == tree.Submodule
+}
+
+const correctIt = "Correct the file"
+
 func (s *scanner) broken(at problem.Place, cause string) {
-	s.refuse(problem.Problem{Place: at, Cause: cause, Remedy: "Correct the file; tofu validate gives more detail."})
+	s.refuse(problem.Problem{Place: at, Cause: cause, Remedy: correctIt + "; " + s.engine.Program() + " validate gives more detail."})
 }
 
 func (s *scanner) refuse(p problem.Problem) {

@@ -7,6 +7,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"pinion/internal/target"
 	"pinion/internal/tree"
 )
 
@@ -14,11 +15,16 @@ import (
 const keptScans = 8000
 
 // Memory spares the scan of a root that another commit had too. It is safe for concurrent use.
-type Memory struct{ scans *lru.Cache[string, scanned] }
+type Memory struct{ scans *lru.Cache[subject, scanned] }
+
+type subject struct {
+	dir    string
+	engine target.Engine
+}
 
 // NewMemory starts empty.
 func NewMemory() *Memory {
-	scans, _ := lru.New[string, scanned](keptScans) // It refuses only a size below 1.
+	scans, _ := lru.New[subject, scanned](keptScans) // It refuses only a size below 1.
 	return &Memory{scans}
 }
 
@@ -44,23 +50,23 @@ const (
 )
 
 // Scanner scans the roots of one tree.
-type Scanner func(dir string) (Root, error)
+type Scanner func(dir string, engine target.Engine) (Root, error)
 
 // Scanner returns one that is not safe for concurrent use. The caller must not change what it finds. A nil Memory
 // scans everything.
 func (m *Memory) Scanner(t tree.Tree) Scanner {
 	if m == nil {
-		return func(dir string) (Root, error) { return Scan(t, dir) }
+		return func(dir string, engine target.Engine) (Root, error) { return Scan(t, dir, engine) }
 	}
 	w := &witness{Tree: t, known: map[question]answer{}}
-	return func(dir string) (Root, error) {
-		if earlier, found := m.scans.Get(dir); found && w.confirms(earlier.answers) {
+	return func(dir string, engine target.Engine) (Root, error) {
+		if earlier, found := m.scans.Get(subject{dir, engine}); found && w.confirms(earlier.answers) {
 			return earlier.root, nil
 		}
 		w.asked = map[question]answer{}
-		root, err := Scan(w, dir)
+		root, err := Scan(w, dir, engine)
 		if err == nil {
-			m.scans.Add(dir, scanned{root, w.asked})
+			m.scans.Add(subject{dir, engine}, scanned{root, w.asked})
 		}
 		return root, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"pinion/internal/digest"
 	"pinion/internal/rootscan"
+	"pinion/internal/target"
 	"pinion/internal/tree"
 	"pinion/internal/tree/treetest"
 )
@@ -45,7 +46,7 @@ func TestARememberedScanEqualsAFreshOne(t *testing.T) {
 		if f = f.Without(name); random.IntN(5) > 0 {
 			f[name] = contents[name][random.IntN(len(contents[name]))]
 		}
-		if got, err := memory.Scanner(asGit{f})("r"); err != nil || !reflect.DeepEqual(got, scan(t, f)) {
+		if got, err := memory.Scanner(asGit{f})("r", target.TofuEngine); err != nil || !reflect.DeepEqual(got, scan(t, f)) {
 			t.Fatalf("after a change to %s in %q:\ngot %+v, %v\nwant %+v", name, f, got, err, scan(t, f))
 		}
 	}
@@ -65,7 +66,7 @@ func TestAnotherRootsChangeCostsNoScan(t *testing.T) {
 	memory, f := rootscan.NewMemory(), files{"targets/a/main.tf": `output "a" {}`, "targets/b/main.tf": ""}
 	for i, want := range []int{1, 0} {
 		commit := &counting{files: f.With(files{"targets/b/main.tf": string(rune('a' + i))})}
-		if root, err := memory.Scanner(commit)("targets/a"); err != nil || !root.Outputs["a"] || commit.reads != want {
+		if root, err := memory.Scanner(commit)("targets/a", target.TofuEngine); err != nil || !root.Outputs["a"] || commit.reads != want {
 			t.Errorf("commit %d: %d reads, want %d; %+v, %v", i, commit.reads, want, root, err)
 		}
 	}

@@ -1,14 +1,14 @@
 package rootscan
 
 import (
-	"fmt"
+	"cmp"
 	"path"
-	"path/filepath"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
+	"pinion/internal/target"
 	"pinion/internal/tree"
 )
 
@@ -23,86 +23,86 @@ type module struct {
 	sources map[string]bool
 }
 
-func (s *scanner) module(dir string) {
+// module reads a folder once, and reports whether it leads to a read of a remote state.
+func (s *scanner) module(dir string) (readsState bool) {
 	s.reads[dir] = true
 	resolved, err := tree.Resolve(s.tree, dir)
+	if resolved.Kind == tree.Submodule {
+		s.root.Hidden = true
+	}
 	if err != nil || resolved.Kind != tree.Dir || s.modules[resolved.Path] {
 		s.fail(err)
-		return
+		return s.root.stateReaders[resolved.Path]
 	}
 	dir = resolved.Path
 	s.modules[dir] = true
 	entries, err := s.tree.List(dir)
 	s.fail(err)
-	var files []file
-	for _, name := range configurations(entries) {
-		if dir == s.dir {
-			s.root.Files++
-		}
-		if f, ok := s.parse(path.Join(dir, name)); ok {
-			files = append(files, f)
-		}
-	}
-	m := module{
-		scanner: s, dir: dir, scope: s.staticScope(dir, files),
-		templates: map[string]bool{}, sources: map[string]bool{},
-	}
+	files, count := s.parseAll(dir, entries)
+	m := module{scanner: s, dir: dir, scope: s.pathScope(dir), templates: map[string]bool{}, sources: map[string]bool{}}
+	s.addLocals(m.scope, files)
+	m.versions(files)
 	for _, f := range files {
 		if dir == s.dir {
 			m.declarations(f.body)
 		}
 		m.providers(f)
-		m.calls(f.body)
+		if m.calls(f.body) || len(remoteStates(f.body)) > 0 {
+			s.root.stateReaders[dir] = true
+		}
 		m.expressions(f)
 	}
 	if dir == s.dir {
+		s.root.Files, s.root.Backend = count, m.backend(files)
 		m.variableFiles(entries)
 	}
+	return s.root.stateReaders[dir]
 }
 
 func (m module) declarations(body hcl.Body) {
 	for _, b := range blocks(body, "variable", "name") {
 		v := m.root.Variables[b.Labels[0]]
+		v.At = cmp.Or(v.At, place(b.DefRange))
 		if expr := attribute(b.Body, "sensitive"); expr != nil {
 			value, _ := m.value(expr, nil)
 			v.Sensitive = !value.RawEquals(cty.False)
+		}
+		if expr := attribute(b.Body, "default"); expr != nil {
+			v.HasDefault, v.Default = true, m.constant(expr)
 		}
 		m.root.Variables[b.Labels[0]] = v
 	}
 	for _, b := range blocks(body, "output", "name") {
 		m.root.Outputs[b.Labels[0]] = true
 	}
-	for _, settings := range blocks(body, "terraform") {
-		for _, b := range blocks(settings.Body, "cloud") {
-			m.root.Backend = Backend{Type: "cloud", At: place(b.DefRange)}
-		}
-		for _, b := range blocks(settings.Body, "backend", "type") {
-			m.root.Backend = Backend{Type: b.Labels[0], At: place(b.DefRange), Settings: map[string]*string{}, Fixed: m.fixed(b.Body)}
-			attributes, _ := b.Body.JustAttributes()
-			for name, a := range attributes {
-				m.root.Backend.Settings[name] = nil
-				if text, ok := m.text(a.Expr); ok {
-					m.root.Backend.Settings[name] = &text
+	m.root.ConfiguresProviders = m.root.ConfiguresProviders || len(blocks(body, "provider", "name")) > 0
+}
+
+// backend finds the last block, since an override file replaces it whole.
+func (m module) backend(files []file) (last Backend) {
+	for _, f := range files {
+		for _, settings := range blocks(f.body, "terraform") {
+			for _, b := range blocks(settings.Body, CloudBlock) {
+				last = Backend{Type: CloudBlock, At: place(b.DefRange)}
+			}
+			for _, b := range blocks(settings.Body, "backend", "type") {
+				last = Backend{Type: b.Labels[0], At: place(b.DefRange), Settings: target.Settings{}}
+				m.settings(last.Settings, "", b.Body)
+				for _, nested := range blocks(b.Body, "workspaces") {
+					m.settings(last.Settings, "workspaces.", nested.Body)
 				}
 			}
 		}
 	}
+	return last
 }
 
-func (m module) fixed(body hcl.Body) map[string]string {
-	attributes, nested := body.JustAttributes()
-	values := map[string]string{}
+func (m module) settings(into target.Settings, prefix string, body hcl.Body) {
+	attributes, _ := body.JustAttributes()
 	for name, a := range attributes {
-		value, ok := m.value(a.Expr, m.scope)
-		if !ok || !value.IsWhollyKnown() {
-			return nil
-		}
-		values[name] = value.GoString()
+		value, _ := m.value(a.Expr, m.scope)
+		flatten(into, prefix+name, value)
 	}
-	if nested.HasErrors() {
-		return nil
-	}
-	return values
 }
 
 func (m module) providers(f file) {
@@ -132,7 +132,8 @@ func (m module) providers(f file) {
 	}
 }
 
-func (m module) calls(body hcl.Body) {
+// calls follows each local module, and reports whether one leads to a read of a remote state.
+func (m module) calls(body hcl.Body) (readsState bool) {
 	for _, b := range blocks(body, "module", "name") {
 		expr := attribute(b.Body, "source")
 		if expr == nil {
@@ -140,32 +141,34 @@ func (m module) calls(body hcl.Body) {
 		}
 		source, known := m.text(expr)
 		m.sources[source] = true
-		source = strings.ReplaceAll(source, `\`, "/")
-		switch {
+		switch dir, local := m.localSource(source); {
 		case !known:
 			m.unresolved(place(expr.Range()))
 			m.root.Providers = append(m.root.Providers, place(expr.Range()).String())
-		case strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../"):
-			called, _ := tree.Resolve(m.tree, path.Join(m.dir, source)) // The module's own scan reports a failure.
-			from, _ := filepath.Rel(m.scanner.dir, m.dir)
-			to, _ := filepath.Rel(m.scanner.dir, called.Path)
-			m.root.Calls = append(m.root.Calls, fmt.Sprintf("%q", []string{from, b.Labels[0], source, to}))
-			m.module(path.Join(m.dir, source))
+			m.root.ComputedSources = true
+		case local:
+			readsState = m.module(dir) || readsState
 		default:
-			version := ""
+			call := RemoteModule{Name: b.Labels[0], Source: source, At: place(expr.Range())}
 			if expr := attribute(b.Body, "version"); expr != nil {
-				version, _ = m.text(expr)
+				call.Version, _ = m.text(expr)
 			}
-			m.root.Providers = append(m.root.Providers, source+" "+version)
+			m.root.RemoteModules = append(m.root.RemoteModules, call)
+			m.root.Providers = append(m.root.Providers, source+" "+call.Version)
 		}
 	}
+	return readsState
+}
+
+func (m module) localSource(source string) (dir string, local bool) {
+	source = strings.ReplaceAll(source, `\`, "/")
+	return path.Join(m.dir, source), strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../")
 }
 
 func (m module) variableFiles(entries []tree.Entry) {
 	for _, e := range entries {
-		if path.Ext(strings.TrimSuffix(e.Name, ".json")) != ".tfvars" {
-			continue
+		if IsVarFile(e.Name) {
+			m.mention(string(m.content(path.Join(m.dir, e.Name))))
 		}
-		m.mention(string(m.content(path.Join(m.dir, e.Name))))
 	}
 }

@@ -2,6 +2,7 @@ package rootscan
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"path"
 	"regexp"
@@ -47,19 +48,49 @@ func (m module) inspect(node hclsyntax.Node) {
 			m.call(expr)
 		case *hclsyntax.TemplateExpr:
 			m.template(expr)
+		case *hclsyntax.ScopeTraversalExpr:
+			m.reference(expr)
 		}
 		return nil
 	})
 }
 
+func (m module) reference(expr *hclsyntax.ScopeTraversalExpr) {
+	switch steps := names(expr.Traversal); strings.Join(steps[:min(len(steps), 2)], ".") {
+	case "terraform.workspace", "tofu.workspace":
+		m.root.UsesWorkspace = cmp.Or(m.root.UsesWorkspace, place(expr.Range()))
+	case "path.cwd":
+		m.absolute = true
+	}
+}
+
+// cutting are the functions with which people take a path apart, and which a scan does not evaluate.
+var cutting = []string{"split", "replace", "regex", "regexall", "substr", "trim", "trimprefix", "trimsuffix"}
+
+// derivation notes a path that is made from the checkout's own in a way that only a run can follow.
+func (m module) derivation(name string, c *hclsyntax.FunctionCallExpr) {
+	if name == "dirname" {
+		m.climbs = cmp.Or(m.climbs, place(c.Range()))
+	}
+	if slices.Contains(cutting, name) && slices.ContainsFunc(c.Args, func(arg hclsyntax.Expression) bool {
+		text, _ := m.text(arg)
+		return strings.HasPrefix(text, top)
+	}) {
+		m.unresolved(place(c.Range()))
+	}
+}
+
 func (m module) call(c *hclsyntax.FunctionCallExpr) {
 	name := functionName(c)
+	m.absolute = m.absolute || name == "abspath"
 	if name == "templatestring" && len(c.Args) > 0 {
 		m.templateString(c.Args[0])
 	}
 	if !strings.HasPrefix(name, "file") && name != "templatefile" || len(c.Args) == 0 {
 		if text, known := m.text(c); known {
 			m.mention(text)
+		} else {
+			m.derivation(name, c)
 		}
 		return
 	}

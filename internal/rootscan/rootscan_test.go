@@ -11,6 +11,7 @@ import (
 
 	"pinion/internal/problem"
 	"pinion/internal/rootscan"
+	"pinion/internal/target"
 	"pinion/internal/tree"
 	"pinion/internal/tree/treetest"
 )
@@ -19,7 +20,7 @@ type files = treetest.Files
 
 func scan(t *testing.T, f files) rootscan.Root {
 	t.Helper()
-	root, err := rootscan.Scan(f, "r")
+	root, err := rootscan.Scan(f, "r", target.TofuEngine)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,8 +54,9 @@ terraform {
 	})
 	key := "k"
 	backend := rootscan.Backend{Type: "s3", At: problem.Place{File: "r/a_override.tf.json", Line: 2}, Settings: map[string]*string{"key": &key, "bucket": nil}}
-	variables := map[string]rootscan.Variable{"plain": {}, "kept": {Sensitive: true}, "lifted": {}}
-	if !reflect.DeepEqual(root.Backend, backend) || !maps.Equal(root.Variables, variables) {
+	v := root.Variables
+	if !reflect.DeepEqual(root.Backend, backend) || len(v) != 3 || v["plain"].Sensitive || !v["kept"].Sensitive || v["lifted"].Sensitive ||
+		v["plain"].HasDefault || string(v["kept"].Default.JSON) != "1" {
 		t.Errorf("got %+v, %v", root.Backend, root.Variables)
 	}
 }
@@ -93,6 +95,10 @@ func TestNamesThePlaceThatOnlyARunCanResolve(t *testing.T) {
 		{"r/a.tf", "\nmodule \"m\" { source = var.source }", "r/a.tf:2", 0},
 		{"r/a.tf", `locals { a = templatefile("t.tpl", {}) }`, "r/t.tpl:2", 0},
 		{"r/a.tf.json", "{\n\"locals\": {\n\"a\": \"${file(var.name)}\"}}", "r/a.tf.json:3", 0},
+		{"r/a.tf", "\nlocals { a = split(\"/\", abspath(path.root)) }", "r/a.tf:2", 0},
+		{"r/a.tf", "\nlocals { a = trimsuffix(path.cwd, \"/r\") }", "r/a.tf:2", 0},
+		{"r/a.tf", "locals { a = abspath(path.root) }\nlocals { b = dirname(var.dir) }", "r/a.tf:2", 0},
+		{"r/a.tf", `locals { a = [basename(abspath(path.root)), split("/", var.text)] }`, "", 0},
 		{"r/a.tf", "\nlocals {", "r/a.tf:2", 1},
 		{"r/a.tf", treetest.Link("gone"), "r/a.tf", 1},
 		{"r/a.tf", `locals { a = [file("~/.ssh/id.pub"), file("/etc/hosts"), "${var.a}/b"] }`, "", 0},
@@ -105,7 +111,7 @@ func TestNamesThePlaceThatOnlyARunCanResolve(t *testing.T) {
 
 func TestAFailureToReadIsAnError(t *testing.T) {
 	for _, name := range []string{"r/b.tf", "r/t.tpl", "r/terraform.tfvars"} {
-		_, err := rootscan.Scan(files{"r/a.tf": `locals { a = templatefile("t.tpl", {}) }`, name: treetest.Unreadable}, "r")
+		_, err := rootscan.Scan(files{"r/a.tf": `locals { a = templatefile("t.tpl", {}) }`, name: treetest.Unreadable}, "r", target.TofuEngine)
 		if !errors.Is(err, fs.ErrPermission) {
 			t.Errorf("%s: got %v", name, err)
 		}

@@ -10,6 +10,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
+
+	"pinion/internal/target"
 )
 
 // top stands for the checkout in absolute paths.
@@ -18,12 +20,12 @@ const top = "/\x00checkout"
 // localRounds bounds how long a chain of locals is followed. A longer one counts as unresolved.
 const localRounds = 8
 
-// staticScope holds what is the same in every run: path.*, a few pure functions, and the locals built from them.
-// Variables are absent, since a tfvars file or the environment may give them any value.
-func (s *scanner) staticScope(dir string, files []file) *hcl.EvalContext {
+// pathScope holds what is the same in every run: path.* and a few pure functions. Variables are absent, since a
+// tfvars file or the environment may give them any value.
+func (s *scanner) pathScope(dir string) *hcl.EvalContext {
 	root := s.dir
 	relative, _ := filepath.Rel(root, dir)
-	scope := &hcl.EvalContext{
+	return &hcl.EvalContext{
 		Variables: map[string]cty.Value{"path": cty.ObjectVal(map[string]cty.Value{
 			"module": cty.StringVal(relative), "root": cty.StringVal("."), "cwd": cty.StringVal(path.Join(top, root)),
 		})},
@@ -42,7 +44,11 @@ func (s *scanner) staticScope(dir string, files []file) *hcl.EvalContext {
 			}),
 		},
 	}
-	pending := map[string]hcl.Expression{}
+}
+
+// addLocals adds those that the scope is enough for, and returns the others.
+func (s *scanner) addLocals(scope *hcl.EvalContext, files []file) (pending map[string]hcl.Expression) {
+	pending = map[string]hcl.Expression{}
 	for _, f := range files {
 		for _, b := range blocks(f.body, "locals") {
 			attributes, _ := b.Body.JustAttributes()
@@ -67,6 +73,37 @@ func (s *scanner) staticScope(dir string, files []file) *hcl.EvalContext {
 			}
 		}
 	}
+	scope.Variables["local"] = cty.ObjectVal(locals)
+	return pending
+}
+
+// callScope adds what one call of a module knows: its variables, the workspace, and the functions that people build
+// a state's key with. A local may be known in part.
+func (s *scanner) callScope(dir string, files []file, given map[string]cty.Value, workspace target.Workspace) *hcl.EvalContext {
+	scope, variables := s.pathScope(dir), map[string]cty.Value{}
+	for _, f := range files {
+		for _, b := range blocks(f.body, "variable", "name") {
+			if value, ok := given[b.Labels[0]]; ok {
+				variables[b.Labels[0]] = value
+			} else if expr := attribute(b.Body, "default"); expr != nil {
+				variables[b.Labels[0]], _ = s.value(expr, nil)
+			}
+		}
+	}
+	engine := cty.ObjectVal(map[string]cty.Value{"workspace": cty.StringVal(workspace.Name())})
+	maps.Copy(scope.Variables, map[string]cty.Value{"var": cty.ObjectVal(variables), "terraform": engine, "tofu": engine})
+	maps.Copy(scope.Functions, map[string]function.Function{
+		"upper": stdlib.UpperFunc, "trimprefix": stdlib.TrimPrefixFunc, "trimsuffix": stdlib.TrimSuffixFunc,
+		"merge": stdlib.MergeFunc, "lookup": stdlib.LookupFunc, "keys": stdlib.KeysFunc, "concat": stdlib.ConcatFunc,
+		"toset": stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)), "tostring": stdlib.MakeToFunc(cty.String),
+	})
+	pending := s.addLocals(scope, files)
+	locals := map[string]cty.Value{}
+	maps.Copy(locals, scope.Variables["local"].AsValueMap())
+	for _, name := range slices.Sorted(maps.Keys(pending)) {
+		locals[name], _ = s.value(pending[name], scope)
+	}
+	scope.Variables["local"] = cty.ObjectVal(locals)
 	return scope
 }
 

@@ -99,7 +99,7 @@ func (s *Scaffold) strays(t tree.Tree) (roots []string, scans map[string]rootsca
 		return nil, nil, err
 	}
 	for dir := range scans {
-		if scans[dir], err = rootscan.Scan(t, dir); err != nil {
+		if scans[dir], err = rootscan.Scan(t, dir, target.TofuEngine); err != nil {
 			return nil, nil, err
 		}
 		for _, read := range scans[dir].Reads {

@@ -26,7 +26,7 @@ func Mirror(dir string) (cliConfigFile string, err error) {
 		return "", err
 	}
 	mirror := filepath.Join(dir, "providers")
-	local, err := localProvider()
+	local, err := installedProvider("local", "make test")
 	if err != nil {
 		return "", err
 	}
@@ -34,26 +34,40 @@ func Mirror(dir string) (cliConfigFile string, err error) {
 		return "", err
 	}
 	// Terraform looks for the same provider under its own registry's name.
-	if err := os.Symlink("registry.opentofu.org", filepath.Join(mirror, "registry.terraform.io")); err != nil {
+	if err := linkProvider(filepath.Join(mirror, localSource), filepath.Join(mirror, "registry.terraform.io/hashicorp/local")); err != nil {
 		return "", err
 	}
 	if err := buildProbe(dir, mirror); err != nil {
 		return "", err
 	}
 	cliConfigFile = filepath.Join(dir, "mirror.tfrc")
-	config := fmt.Appendf(nil, "provider_installation {\n  filesystem_mirror {\n    path = %q\n  }\n}\n", mirror)
-	return cliConfigFile, os.WriteFile(cliConfigFile, config, 0o644)
+	return cliConfigFile, writeCLIConfig(cliConfigFile, fmt.Sprintf("filesystem_mirror { path = %q }", mirror))
 }
 
-// localProvider looks where conda-forge's package puts it: beside a bin folder on PATH.
-func localProvider() (string, error) {
+// writeCLIConfig names the one source of providers. It also keeps Terraform from asking for news of its releases.
+func writeCLIConfig(file, source string) error {
+	return os.WriteFile(file, fmt.Appendf(nil, "disable_checkpoint = true\nprovider_installation {\n  %s\n}\n", source), 0o644)
+}
+
+// linkProvider links each folder VERSION/PLATFORM, since a search of a mirror follows no link above those.
+func linkProvider(from, to string) error {
+	builds, err := fs.Glob(os.DirFS(from), "*/*")
+	for _, build := range builds {
+		link := filepath.Join(to, build)
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(link), 0o755), os.Symlink(filepath.Join(from, build), link))
+	}
+	return err
+}
+
+// installedProvider looks where conda-forge's package puts one: beside a bin folder on PATH.
+func installedProvider(name, installer string) (string, error) {
 	for _, bin := range filepath.SplitList(os.Getenv("PATH")) {
 		plugins := filepath.Join(bin, "..", "plugins")
-		if found, _ := fs.Glob(os.DirFS(plugins), "*/hashicorp/local"); len(found) > 0 {
+		if found, _ := fs.Glob(os.DirFS(plugins), "*/hashicorp/"+name); len(found) > 0 {
 			return filepath.Join(plugins, found[0]), nil
 		}
 	}
-	return "", errors.New("terraform-provider-local is not installed beside any folder on PATH: run make test, which installs it")
+	return "", fmt.Errorf("terraform-provider-%s is not installed beside any folder on PATH: run %s, which installs it", name, installer)
 }
 
 // buildProbe leaves only a script in the mirror, since OpenTofu hashes all that is there at every command.

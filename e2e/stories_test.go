@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,19 +28,31 @@ import (
 //	objects TARGET NAME...     declares probe objects
 //	commit                     commits everything
 //	effects EFFECT...          checks what the cloud has seen since the last such check
+//	worker FLAGS               starts the standing worker, where it needs flags
+//
+// adopt_test.go has those that compare Pinion with the bare tool.
 type story struct {
 	*world
+	adoption
 	last result.Run
-	seen int
+	// printed is the document that last was read from. That of validate has other fields.
+	printed []byte
+	seen    int
 }
 
 func TestStories(t *testing.T) {
 	t.Parallel()
 	commands := map[string]func(*story, *testscript.TestScript, bool, []string){
 		"starter": (*story).plain, "run": (*story).run, "outcomes": (*story).outcomes, "field": (*story).field, "effects": (*story).checkEffects,
-		"paste":   func(s *story, ts *testscript.TestScript, _ bool, args []string) { s.paste(s.target(ts, args[0])) },
+		"paste": func(s *story, ts *testscript.TestScript, _ bool, args []string) {
+			s.paste(s.last.Targets[s.index(ts, args[0])])
+		},
 		"objects": func(s *story, _ *testscript.TestScript, _ bool, args []string) { s.objects(args[0], args[1:]...) },
 		"commit":  func(s *story, ts *testscript.TestScript, _ bool, _ []string) { ts.Setenv("COMMIT", s.commit()) },
+		"worker":  (*story).standingWorker,
+
+		"serve": (*story).serveBackend, "fill": (*story).fill, "byhand": (*story).applyByHand, "settled": (*story).settled,
+		"states": (*story).printStates, "nochanges": (*story).noChanges, "sql": (*story).sql,
 	}
 	params := testscript.Params{
 		Dir: "../testdata/stories", Cmds: map[string]func(*testscript.TestScript, bool, []string){},
@@ -72,13 +85,17 @@ func (s *story) plain(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 func (s *story) run(ts *testscript.TestScript, _ bool, args []string) {
-	if s.temporal == nil && !slices.Contains(args, "--local") {
-		s.worker()
-		ts.Setenv("TEMPORAL_ADDRESS", fmt.Sprint("127.0.0.1:", s.temporalPort))
+	if s.temporal == nil && !slices.Contains(args, "--local") && args[1] != "validate" {
+		s.standingWorker(ts, false, nil)
 	}
 	s.plain(ts, false, append(args, "--json"))
-	s.last = result.Run{}
-	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &s.last))
+	s.last, s.printed = result.Run{}, []byte(ts.ReadFile("stdout"))
+	ts.Check(json.Unmarshal(s.printed, &s.last))
+}
+
+func (s *story) standingWorker(ts *testscript.TestScript, _ bool, flags []string) {
+	s.worker(flags...)
+	ts.Setenv("TEMPORAL_ADDRESS", fmt.Sprint("127.0.0.1:", s.temporalPort))
 }
 
 func (s *story) outcomes(ts *testscript.TestScript, _ bool, args []string) {
@@ -87,26 +104,26 @@ func (s *story) outcomes(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-func (s *story) target(ts *testscript.TestScript, name string) result.Target {
+func (s *story) index(ts *testscript.TestScript, name string) int {
 	i := slices.IndexFunc(s.last.Targets, func(t result.Target) bool { return string(t.Target) == name })
 	if i < 0 {
 		ts.Fatalf("%s was not selected", name)
 	}
-	return s.last.Targets[i]
+	return i
 }
 
 func (s *story) field(ts *testscript.TestScript, negated bool, args []string) {
-	var owner any = s.last
-	name, key, ofTarget := strings.Cut(args[0], ".")
-	if !ofTarget {
-		key = name
-	} else {
-		owner = s.target(ts, name)
-	}
 	var fields map[string]json.RawMessage
-	encoded, _ := json.Marshal(owner)
-	ts.Check(json.Unmarshal(encoded, &fields))
-	text := string(fields[key])
+	ts.Check(json.Unmarshal(s.printed, &fields))
+	key := args[0]
+	if name, own, ofTarget := strings.Cut(key, "."); ofTarget {
+		var targets []map[string]json.RawMessage
+		ts.Check(json.Unmarshal(fields["targets"], &targets))
+		fields, key = targets[s.index(ts, name)], own
+	}
+	var compact bytes.Buffer
+	_ = json.Compact(&compact, fields[key]) // A field that is left out is empty.
+	text := compact.String()
 	_ = json.Unmarshal(fields[key], &text) // Anything but a string is matched as JSON.
 	if regexp.MustCompile(args[1]).MatchString(text) == negated {
 		ts.Fatalf("%s is %s", args[0], text)

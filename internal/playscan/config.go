@@ -7,7 +7,7 @@ import (
 	"pinion/internal/tree"
 )
 
-// ConfigFile is where Ansible finds a repository's settings, since it runs at the top of the checkout.
+// ConfigFile is the name under which Ansible finds its settings in the working folder.
 const ConfigFile = "ansible.cfg"
 
 // Setting names one value in ansible.cfg.
@@ -47,23 +47,35 @@ func ParseConfig(data []byte) Config {
 	return config
 }
 
-func (s *scanner) config() {
-	s.add(ConfigFile)
-	data, err := tree.ReadFile(s.tree, ConfigFile)
-	if err != nil && !tree.Absent(err) {
-		s.giveUp(scope{file: ConfigFile}, role)
+// Inventory lists the sources that the settings name, as seen from the working folder.
+func (c Config) Inventory() (sources []string) {
+	for source := range strings.SplitSeq(withoutCWD(c[Setting{"defaults", "inventory"}]), ",") {
+		if source = strings.TrimSpace(source); source != "" {
+			sources = append(sources, source)
+		}
 	}
-	for setting, value := range ParseConfig(data) {
-		value = strings.ReplaceAll(value, "{{CWD}}", ".")
+	return sources
+}
+
+func withoutCWD(value string) string { return strings.ReplaceAll(value, "{{CWD}}", ".") }
+
+func (s *scanner) config() {
+	file := path.Join(s.reads.Dir, ConfigFile)
+	s.add(file)
+	if _, err := tree.ReadFile(s.tree, file); err != nil && !tree.Absent(err) {
+		s.giveUp(scope{file: file}, role)
+	}
+	for setting, value := range s.reads.config {
+		value = withoutCWD(value)
 		switch setting.Key {
 		case "inventory", "log_path":
-			// Pinion replaces both.
+			// A playbook's entry may replace the one, and Pinion replaces the other.
 		case "roles_path":
-			s.rolesPath = searchPath(value)
-		case "collections_path":
-			s.collectionsPath = searchPath(value)
+			s.rolesPath = s.searchPath(value)
+		case "collections_path", "collections_paths":
+			s.collectionsPath = s.searchPath(value)
 		default:
-			s.addNamed(value, ".")
+			s.addNamed(value, s.reads.Dir)
 		}
 	}
 	for _, dir := range s.collectionsPath {
@@ -71,11 +83,11 @@ func (s *scanner) config() {
 	}
 }
 
-func searchPath(value string) []string {
+func (s *scanner) searchPath(value string) []string {
 	var dirs []string
 	for dir := range strings.SplitSeq(value, ":") {
 		if dir = strings.TrimSpace(dir); !onWorker(dir) {
-			dirs = append(dirs, path.Clean(dir))
+			dirs = append(dirs, s.reads.fromTop(dir))
 		}
 	}
 	return dirs

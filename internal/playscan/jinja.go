@@ -63,7 +63,7 @@ func (s *scanner) expressions(at scope, source string) {
 		for _, arg := range args[1:] {
 			if pair := namedArgument.FindStringSubmatch(arg); pair == nil {
 				terms = append(terms, asPath(arg))
-			} else if pair[1] == "file" || pair[1] == "files" || pair[1] == "paths" {
+			} else if pair[1] == "file" || pair[1] == "files" || pair[1] == "paths" || pair[1] == "seed" {
 				terms = append(terms, pair[1]+"="+asPath(pair[2]))
 			}
 		}
@@ -109,7 +109,7 @@ func (s *scanner) lookup(at scope, plugin string, terms []string) {
 		case plugin == "file", plugin == "fileglob", plugin == "unvault":
 			s.follow(at, term, "files", opaque)
 		case plugin == "password":
-			s.follow(at, word.FindString(term), "files", opaque)
+			s.passwordLookup(at, term, terms)
 		case plugin == "template":
 			s.follow(at, term, "templates", template)
 		case plugin == "first_found" && !namedArgument.MatchString(term):

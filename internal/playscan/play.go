@@ -49,6 +49,7 @@ func (s *scanner) play(at scope, play mapping) {
 	if at.transport == overSSH {
 		s.reads.Remote = true
 	}
+	s.prompts(at, play)
 	for _, alternatives := range items(play["vars_files"]) {
 		for _, file := range items(alternatives) {
 			s.follow(at.on(file), text(file), "vars", variables)

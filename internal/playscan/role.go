@@ -18,17 +18,29 @@ func (s *scanner) roleList(at scope, list *yaml.Node) {
 }
 
 func (s *scanner) findRole(at scope, name string) {
-	bases := append([]string{path.Join(at.playbookDir, "roles"), "roles"}, s.rolesPath...)
+	bases := append(s.roleBases(at.playbookDir), path.Join(s.reads.Dir, "roles"))
 	if at.roleDir != "" {
 		bases = append(bases, path.Dir(at.roleDir))
 	}
 	// Ansible's last resorts hold much else, such as a Target's root with the role's name.
 	if !slices.ContainsFunc(bases, func(base string) bool { return s.exists(base + "/" + name) }) {
-		bases = append(bases, at.playbookDir, ".")
+		bases = append(bases, at.playbookDir, s.reads.Dir)
 	}
 	if !s.followIn(at, name, bases, role) && !s.inCollection(at, name, "roles", role) {
+		s.unseenRole = true
 		s.unseenTasks()
 	}
+}
+
+func (s *scanner) roleBases(playbookDir string) []string {
+	return append([]string{path.Join(playbookDir, "roles")}, s.rolesPath...)
+}
+
+func (s *scanner) collectionBases() (bases []string) {
+	for _, dir := range append([]string{path.Join(s.top, "collections")}, s.collectionsPath...) {
+		bases = append(bases, collectionsIn(dir))
+	}
+	return bases
 }
 
 // role covers the whole folder, and scans every file of it: any of them may be an entry point.
@@ -54,8 +66,8 @@ func (s *scanner) inCollection(at scope, qualified, folder string, as content) (
 	if len(parts) < 3 {
 		return false
 	}
-	for _, dir := range append([]string{path.Join(s.top, "collections")}, s.collectionsPath...) {
-		name := path.Join(collectionsIn(dir), parts[0], parts[1], folder, path.Join(parts[2:]...))
+	for _, base := range s.collectionBases() {
+		name := path.Join(base, parts[0], parts[1], folder, path.Join(parts[2:]...))
 		for _, extension := range yamlExtensions {
 			if s.exists(name + extension) {
 				found = true

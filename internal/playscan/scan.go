@@ -8,11 +8,13 @@ import (
 	"path"
 	"slices"
 
+	"pinion/internal/problem"
 	"pinion/internal/tree"
 )
 
 // Reads is what a playbook depends on.
 type Reads struct {
+	Layout
 	// Paths are files and folders, sorted. They may be absent, and may pass through links.
 	Paths []string
 	// Unresolved is the first "file:line" whose reads could not be confined. Paths is then incomplete.
@@ -21,14 +23,30 @@ type Reads struct {
 	Remote bool
 	// AddsHosts means that a task may add hosts or groups, so that only a run shows what later plays match.
 	AddsHosts bool
+	Install   Install
+	Obstacles []Obstacle
+	Warnings  problem.List
 }
 
-// Scan follows a playbook through everything that it imports, includes and looks up.
-func Scan(t tree.Tree, playbook string) Reads {
-	s := &scanner{tree: t, paths: map[string]bool{}, seen: map[visit]bool{}, top: path.Dir(playbook)}
+// Scan follows a playbook through everything that it imports, includes and looks up. An inventory replaces that of
+// ansible.cfg.
+func Scan(t tree.Tree, playbook string, inventory ...string) Reads {
+	s := &scanner{
+		tree: t, top: path.Dir(playbook), reads: Reads{Layout: Locate(t, playbook)},
+		paths: map[string]bool{}, seen: map[visit]bool{}, mentions: map[mention]bool{}, defined: map[string]map[problem.Place]bool{},
+	}
+	if len(inventory) > 0 {
+		s.reads.Inventory = inventory
+	}
 	s.config()
+	s.requirements()
+	s.inventory(s.reads.Inventory)
 	s.playbook(path.Clean(playbook))
-	s.reads.Paths = slices.Sorted(maps.Keys(s.paths))
+	if s.unseenRole {
+		s.addMentioned()
+	}
+	s.dropOverridden()
+	s.reads.Paths, s.reads.Warnings = slices.Sorted(maps.Keys(s.paths)), s.reads.Warnings.Sorted()
 	return s.reads
 }
 
@@ -43,6 +61,11 @@ type scanner struct {
 	seen  map[visit]bool
 	reads Reads
 	spent int
+
+	mentions   map[mention]bool
+	unseenRole bool
+	// defined holds the places that give each variable a value.
+	defined map[string]map[problem.Place]bool
 }
 
 // content is how Ansible treats a file that it reads.
@@ -78,6 +101,8 @@ type scope struct {
 	includerDir string
 	transport   transport
 	inTemplate  bool
+	// variable is the one in whose value the reference stands.
+	variable string
 }
 
 type visit struct {
@@ -90,7 +115,7 @@ func (s *scanner) first(at scope, as content) bool {
 	if resolved, err := tree.Resolve(s.tree, at.file); err == nil {
 		at.file = resolved.Path
 	}
-	at.line = 0
+	at.line, at.variable = 0, ""
 	if s.seen[visit{at, as}] {
 		return false
 	}

@@ -30,11 +30,14 @@ func (f files) List(dir string) ([]tree.Entry, error) {
 	listed, err := names.ReadDir(dir)
 	var entries []tree.Entry
 	for _, e := range listed {
-		entry := tree.Entry{Name: e.Name(), Kind: tree.File}
+		content := f[strings.TrimPrefix(dir+"/"+e.Name(), "./")]
+		entry := tree.Entry{Name: e.Name(), Kind: tree.File, Hash: tree.Hash(content)}
 		if e.IsDir() {
 			entry.Kind = tree.Dir
-		} else if strings.HasPrefix(f[strings.TrimPrefix(dir+"/"+e.Name(), "./")], "-> ") {
+		} else if strings.HasPrefix(content, "-> ") {
 			entry.Kind = tree.Symlink
+		} else if strings.HasPrefix(content, "#!") {
+			entry.Kind = tree.Executable
 		}
 		entries = append(entries, entry)
 	}
@@ -74,9 +77,25 @@ func TestCoversWhatIsReadAndNothingElse(t *testing.T) {
 		},
 		"collections and plugin paths": {
 			site:          "- {hosts: all, roles: [acme.base.web]}",
-			"ansible.cfg": "[defaults]\ncollections_path=.\nlibrary=mods:/usr/m\ninventory=unused.ini\n[ssh_connection]\nssh_args=-F ssh.cfg",
+			"ansible.cfg": "[defaults]\ncollections_path=.\nlibrary=mods:/usr/m\ninventory=hosts.ini\n[ssh_connection]\nssh_args=-F ssh.cfg",
 			"ansible_collections/acme/base/roles/web/meta/main.yml": "dependencies: [a]", "roles/a/tasks/main.yml": "",
-			"mods/m.py": "", "ssh.cfg": "", "unused.ini": "",
+			"mods/m.py": "", "ssh.cfg": "", "hosts.ini": "",
+		},
+		"the nearest ansible.cfg, with paths from its folder": {
+			site: "- {hosts: all, roles: [a]}", "ops/ansible.cfg": "[defaults]\nroles_path=../shared\nlibrary=mods\nvault_password_file=pass.sh",
+			"shared/a/tasks/main.yml": "", "ops/mods/m.py": "", "ops/pass.sh": "", "mods/unused.py": "",
+		},
+		"inventories and their variables": {
+			site: "- hosts: all", "ansible.cfg": "[defaults]\ninventory = inv/prod/hosts, {{CWD}}/more", "inv/prod/hosts": "",
+			"inv/prod/group_vars/all.yml": `k: "{{ lookup('file', 'k.pub') }}"`, "ops/k.pub": "", "inv/prod/host_vars/a/b.yml": "",
+			"more/a.ini": `a k="{{ lookup('file', 'l.pub') }}"`, "ops/l.pub": "", "more/group_vars/a": "",
+			"inv/prod/unused.md": "", "inv/unused/group_vars/all.yml": "",
+		},
+		"requirements, their sources, and what their roles are told to read": {
+			site:               "- {hosts: all, roles: [acme.web], vars: {conf: conf/web.j2}}",
+			"requirements.yml": "roles: [{src: vendor/web.tar.gz, name: acme.web}, {include: more.yml}]\ncollections: [{name: ./col, type: dir}]",
+			"more.yml":         "- include: more.yml", "vendor/web.tar.gz": "", "col/galaxy.yml": "", "roles/requirements.yaml": "",
+			"ops/conf/web.j2": "", "ops/conf/unused.j2": "", "vendor/unused.tar.gz": "",
 		},
 		"templates that include and look up": {
 			site:        withTasks("template: {src: ../conf/a.j2, dest: /a}"),

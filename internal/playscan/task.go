@@ -126,6 +126,7 @@ func (s *scanner) module(at scope, name string, args mapping, each loop) {
 			s.source(s.delegated(at, fields(args["apply"])), name, reads, args, each)
 		} else if at.transport != overSSH {
 			s.localArguments(at, args, each)
+			s.doneOnce(at, name, args)
 		}
 	}
 }

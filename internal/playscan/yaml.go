@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"pinion/internal/problem"
 	"pinion/internal/tree"
 )
 
@@ -41,23 +42,44 @@ func (s *scanner) document(at scope, as content) *yaml.Node {
 	if aliased, _ := aliasCost(&doc, map[*yaml.Node]int{}); as != variables && !s.affords(at, 1, aliased) {
 		return nil
 	}
-	s.everyValue(at, doc.Content[0])
+	at.variable = ""
+	s.everyValue(at, doc.Content[0], as == variables)
 	return doc.Content[0]
 }
 
-// everyValue skips aliases, because their anchors are in the same file.
-func (s *scanner) everyValue(at scope, n *yaml.Node) {
+// everyValue skips aliases, because their anchors are in the same file. With defines, n's keys are variables.
+func (s *scanner) everyValue(at scope, n *yaml.Node, defines bool) {
 	if n.Tag == "!unsafe" || n.Tag == "!vault" {
 		return
 	}
 	if n.Kind == yaml.ScalarNode {
 		s.expressions(at.on(n), n.Value)
+		s.mention(at, n.Value)
 	}
 	for i, child := range n.Content {
-		if n.Kind == yaml.MappingNode && i%2 == 1 && n.Content[i-1].Value == "ansible_connection" && !isLocal(child) {
+		inner, key := at, ""
+		if n.Kind == yaml.MappingNode && i%2 == 1 {
+			key = n.Content[i-1].Value
+		}
+		if key == "ansible_connection" && !isLocal(child) {
 			s.reads.Remote = true
 		}
-		s.everyValue(at, child)
+		if defines && key != "" {
+			inner.variable = key
+			s.define(inner.on(child))
+		}
+		s.everyValue(inner, child, key == "vars" && at.variable == "")
+	}
+}
+
+func (s *scanner) define(at scope) {
+	if s.defined[at.variable] == nil {
+		s.defined[at.variable] = map[problem.Place]bool{}
+	}
+	s.defined[at.variable][at.place()] = true
+	if at.variable == "ansible_ssh_args" {
+		s.reads.Warnings.Add(at.place(), "The variable ansible_ssh_args is Pinion's own, so this value is not used.",
+			"Rename it to ansible_ssh_common_args.")
 	}
 }
 

@@ -9,7 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"pinion/internal/playscan"
+	"pinion/internal/problem"
 	"pinion/internal/target"
+	"pinion/internal/tree"
 	"pinion/internal/yamlfile"
 )
 
@@ -128,7 +131,10 @@ func (r *reader) playbooks(n *yamlfile.Node) []target.Playbook {
 	for _, item := range n.OneOrMany() {
 		var p target.Playbook
 		if item.Is(yamlfile.Map) {
-			p.Check, item = item.Get("check").Bool(false), item.Only("path", "check").Need("path", "playbooks/site.yml")
+			for _, source := range item.Get("inventory").OneOrMany() {
+				p.Inventory = append(p.Inventory, r.inventory(source))
+			}
+			p.Check, item = item.Get("check").Bool(false), item.Only("path", "inventory", "check").Need("path", "playbooks/site.yml")
 		}
 		if p.Path = r.path(item, false); p.Path != "" && seen[p.Path] {
 			item.Fault(p.Path+" is listed twice.", "List it once.")
@@ -136,6 +142,27 @@ func (r *reader) playbooks(n *yamlfile.Node) []target.Playbook {
 		seen[p.Path], all = true, append(all, p)
 	}
 	return all
+}
+
+// inventory reads the path of a file or a folder.
+func (r *reader) inventory(n *yamlfile.Node) string {
+	resolved, _ := tree.Resolve(r.tree, n.Text()) // It is for path to report what is wrong.
+	return r.path(n, resolved.Kind == tree.Dir)
+}
+
+// Sets reports whether variables or inputs give a variable its value.
+func (t *Target) Sets(variable string) bool {
+	_, isInput := t.Inputs[variable]
+	return isInput || t.Variables[variable] != nil && t.Implicit[variable] == nil
+}
+
+// PlaybookFindings lists what would stop the Target before any write, and what its result would warn of.
+func (t *Target) PlaybookFindings(files tree.Tree) (refusals, warnings problem.List) {
+	for _, p := range t.Playbooks {
+		reads := playscan.Scan(files, p.Path, p.Inventory...)
+		refusals, warnings = append(refusals, reads.Refusals(t.Sets)...), append(warnings, reads.Warnings...)
+	}
+	return refusals.Sorted(), warnings.Sorted()
 }
 
 func (l *loader) playbookSteps(t *Target, x extras) {

@@ -15,6 +15,8 @@ type SSH struct {
 // Playbook is one release step.
 type Playbook struct {
 	Path string `json:"path"`
+	// Inventory replaces the one that ansible.cfg names.
+	Inventory []string `json:"inventory,omitempty"`
 	// Check lets Plan run it in check mode.
 	Check bool `json:"check,omitempty"`
 }

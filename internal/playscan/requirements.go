@@ -1,0 +1,151 @@
+package playscan
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"pinion/internal/digest"
+	"pinion/internal/problem"
+	"pinion/internal/tree"
+)
+
+// Install is the work for ansible-galaxy.
+type Install struct {
+	// Files are the requirements files that list something which the repository does not hold itself.
+	Files []string
+	// Content changes with those files, with the sources in the repository that they name, and with Galaxy's settings.
+	Content digest.Digest
+}
+
+// requirement is one role or collection.
+type requirement struct {
+	name, source, version string
+	at                    problem.Place
+	committed             bool
+}
+
+func (s *scanner) requirements() {
+	var content []string
+	for _, file := range s.reads.Requirements {
+		reads := []string{file}
+		listed := slices.DeleteFunc(s.required(file, &reads), func(r requirement) bool { return r.committed })
+		if len(listed) > 0 {
+			s.reads.Install.Files = append(s.reads.Install.Files, file)
+		}
+		var unpinned []requirement
+		for _, r := range listed {
+			if local := s.reads.fromTop(r.source); r.source != "" && s.exists(local) {
+				reads = append(reads, local)
+			} else if r.name != "" && !r.pinned() {
+				unpinned = append(unpinned, r)
+			}
+		}
+		s.warnUnpinned(unpinned)
+		for _, name := range reads {
+			s.add(name)
+			content = append(content, s.hashes(name)...)
+		}
+	}
+	for setting, value := range s.reads.config {
+		if strings.HasPrefix(setting.Section, "galaxy") {
+			content = append(content, fmt.Sprintf("%s=%q", setting, value))
+		}
+	}
+	slices.Sort(content)
+	s.reads.Install.Content = digest.Of(content)
+}
+
+func (s *scanner) hashes(name string) []string {
+	resolved, _ := tree.Resolve(s.tree, name) // What is absent has no hash.
+	hashes := []string{name + " " + string(resolved.Hash)}
+	if resolved.Path == "." {
+		for _, entry := range s.list(scope{file: name}, ".") {
+			hashes = append(hashes, entry.Name+" "+string(entry.Hash))
+		}
+	}
+	return hashes
+}
+
+// required lists a file's entries, and adds the files that it includes to reads.
+func (s *scanner) required(file string, reads *[]string) (all []requirement) {
+	data, err := tree.ReadFile(s.tree, file)
+	var doc yaml.Node
+	if err != nil || !s.affords(scope{file: file}, 1, parsingCost(data)) || yaml.Unmarshal(data, &doc) != nil {
+		return []requirement{{}} // It is for ansible-galaxy to say what is wrong with the file.
+	}
+	if len(doc.Content) == 0 {
+		return nil
+	}
+	roles, collections := doc.Content[0], (*yaml.Node)(nil)
+	if lists := fields(roles); roles.Kind == yaml.MappingNode {
+		roles, collections = lists["roles"], lists["collections"]
+	}
+	for _, entry := range items(roles) {
+		if included := text(fields(entry)["include"]); included == "" {
+			r := entryOf(file, entry, "src")
+			r.committed = slices.ContainsFunc(s.roleBases(s.top), func(base string) bool { return s.exists(base + "/" + r.name) })
+			all = append(all, r)
+		} else if included = s.reads.fromTop(included); !slices.Contains(*reads, included) {
+			*reads = append(*reads, included)
+			all = append(all, s.required(included, reads)...)
+		}
+	}
+	for _, entry := range items(collections) {
+		r := entryOf(file, entry, "source")
+		r.committed = slices.ContainsFunc(s.collectionBases(), func(base string) bool {
+			return strings.Count(r.name, ".") == 1 && s.exists(path.Join(base, strings.ReplaceAll(r.name, ".", "/")))
+		})
+		all = append(all, r)
+	}
+	return all
+}
+
+// entryOf reads a mapping, or the short form source[,version[,name]].
+func entryOf(file string, entry *yaml.Node, sourceKey string) requirement {
+	keys := fields(entry)
+	name := cmp.Or(text(keys["name"]), text(keys["role"]))
+	parts := append(strings.Split(cmp.Or(text(keys[sourceKey]), name, text(entry)), ","), "", "")
+	return requirement{
+		name: cmp.Or(name, parts[2], parts[0], unknown), source: strings.TrimPrefix(parts[0], "git+"),
+		version: cmp.Or(text(keys["version"]), parts[1]), at: problem.Place{File: file, Line: entry.Line},
+	}
+}
+
+func (r requirement) pinned() bool {
+	moving := slices.Contains([]string{"", "main", "master", "HEAD", "devel", "develop"}, r.version) || strings.ContainsAny(r.version, "<>*!")
+	return !moving || strings.HasSuffix(r.source, ".tar.gz")
+}
+
+func (s *scanner) warnUnpinned(unpinned []requirement) {
+	var names []string
+	for _, r := range unpinned {
+		// An address may hold a token.
+		names = append(names, path.Base(r.name))
+	}
+	if len(names) > 0 {
+		s.reads.Warnings.Add(unpinned[0].at, "Git pins no version of "+problem.Some(names, 3)+
+			": each worker keeps the one that it installed first, until this file changes.", "Give each an exact version.")
+	}
+}
+
+// mention keeps the values that may be paths. A role that the scan cannot see may read any of them.
+func (s *scanner) mention(at scope, values ...string) {
+	for _, value := range values {
+		if strings.ContainsAny(value, "./") && !strings.ContainsAny(expression.ReplaceAllString(value, ""), " \n") && path.Clean(value) != "." {
+			s.mentions[mention{expression.ReplaceAllString(value, "*"), at.playbookDir}] = true
+		}
+	}
+}
+
+type mention struct{ value, playbookDir string }
+
+func (s *scanner) addMentioned() {
+	for m := range s.mentions {
+		s.addNamed(m.value, m.playbookDir)
+	}
+}

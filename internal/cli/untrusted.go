@@ -148,7 +148,7 @@ func (in *inspection) validate(ctx context.Context, t *registry.Target) error {
 	if err := os.Mkdir(checkout, 0o700); err != nil {
 		return err
 	}
-	if err := in.snapshot.Checkout(ctx, checkout, git.CheckoutSpec{Paths: coverage.Needs, Everything: coverage.Unresolved != ""}); err != nil {
+	if err := in.snapshot.Checkout(ctx, checkout, git.CheckoutSpec{Needs: coverage.Needs}); err != nil {
 		return err
 	}
 	env, _ := process.Allowed(os.Environ(), nil) // Only a name to pass can be refused.

@@ -14,18 +14,14 @@ import (
 
 // workdir is a private folder, with a checkout in it.
 type workdir struct {
-	dir string
-	// whole asks for a checkout of everything.
-	whole  bool
-	shelve func()
+	dir    string
+	access *git.Access
 	// fetchEnv goes over the environment of a program that fetches from Git for the Target, and of no other.
 	fetchEnv process.Env
 }
 
 func (b *bench) close() {
-	if b.shelve != nil {
-		b.shelve()
-	}
+	b.access.Close()
 	if b.dir != "" {
 		datadir.Remove(b.dir)
 	}
@@ -38,16 +34,18 @@ func (b *bench) checkOut(ctx context.Context) (err error) {
 	if b.dir, err = b.Desk.Scratch(); err != nil {
 		return err
 	}
-	snapshot, err := b.Projects[b.Run.Project].repo.Snapshot(ctx, b.Run.Revision)
+	p := b.Projects[b.Run.Project]
+	if b.access, err = p.repo.Access(); err != nil {
+		return err
+	}
+	b.secrets.Add(b.access.Secrets...)
+	b.fetchEnv = b.access.Env
+	snapshot, err := p.repo.Snapshot(ctx, b.Run.Revision)
 	if err != nil {
 		return err
 	}
-	b.fetchEnv = process.Env{"GIT_TERMINAL_PROMPT": "0"}
-	t, coverage := b.target, b.Catalog.Coverage[b.target.Name]
-	// Only a program can open a file that the scan did not see.
-	everything := b.whole || t.Scan.RunsPrograms || coverage.Unresolved != "" || len(t.Playbooks)+len(t.Verify) > 0
-	b.shelve, err = b.shelves[b.Run.Project].Checkout(ctx, snapshot, b.checkout(), git.CheckoutSpec{Paths: coverage.Needs, Everything: everything})
-	if unsupported := new(git.UnsupportedError); errors.As(err, &unsupported) {
+	err = snapshot.Checkout(ctx, b.checkout(), git.CheckoutSpec{Needs: b.Catalog.Coverage[b.target.Name].Needs, MainBranch: p.main})
+	if unavailable := new(git.UnavailableError); errors.As(err, &unavailable) {
 		return refuse(result.Blocked.Because("%s", problem.Sentence(err)))
 	}
 	return err

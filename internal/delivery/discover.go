@@ -57,7 +57,7 @@ func (e *Engine) Discover(ctx context.Context, run job.Run) (discovery.Findings,
 func (e *Engine) list(ctx context.Context, c gate.Case, scope discovery.Scope) (found []discovery.Found, failure string) {
 	b := e.newBench(c)
 	defer b.close()
-	b.target, b.whole = &registry.Target{Declaration: target.Declaration{Secrets: scope.Secrets}}, scope.Source == discovery.Command
+	b.target = &registry.Target{Declaration: target.Declaration{Secrets: scope.Secrets}}
 	lister := map[discovery.Source]discovery.Lister{discovery.Command: b.listByCommand, discovery.CloudRun: cloudrun.List}[scope.Source]
 	if lister == nil {
 		lister = cloudflare.List

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"pinion/internal/datadir"
-	"pinion/internal/git"
 	"pinion/internal/inventory"
 	"pinion/internal/job"
 	"pinion/internal/ledger"
@@ -73,9 +72,8 @@ type Config struct {
 // Engine is safe for concurrent use.
 type Engine struct {
 	Config
-	cache   *tofu.Cache
-	shelves map[target.Project]*git.Shelf
-	plans   savedPlans
+	cache *tofu.Cache
+	plans savedPlans
 
 	turns                 chan struct{}
 	draining, interrupted context.Context
@@ -87,10 +85,6 @@ type Engine struct {
 func New(c Config) *Engine {
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	e := &Engine{Config: c, cache: tofu.NewCache(c.Dir.Providers()), turns: make(chan struct{}, c.Capacity)}
-	e.shelves = map[target.Project]*git.Shelf{}
-	for name := range c.Projects {
-		e.shelves[name] = &git.Shelf{Place: c.Desk.Scratch}
-	}
 	e.interrupted, e.Interrupt = context.WithCancel(context.Background())
 	e.draining, e.Drain = context.WithCancel(e.interrupted)
 	return e

@@ -13,7 +13,7 @@ import (
 // OnABranch reports whether any branch, a remote-tracking one included, contains rev. Like Contains, it gives
 // ErrShallow where it cannot tell.
 func (r *Repository) OnABranch(ctx context.Context, rev tree.Revision) (bool, error) {
-	all, err := r.refs(ctx)
+	all, err := r.refs(ctx, branchPrefix, remotePrefix)
 	if err != nil {
 		return false, err
 	}

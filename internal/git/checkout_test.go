@@ -55,46 +55,6 @@ func TestSnapshot(t *testing.T) {
 	}
 }
 
-func TestCheckout(t *testing.T) {
-	s := mixedCommit(t)
-	for _, c := range []struct {
-		spec CheckoutSpec
-		want files
-	}{
-		{CheckoutSpec{}, files{}},
-		{
-			CheckoutSpec{Paths: []string{"a/main.tf", "a", "b/x", "absent/x", "a/link/y"}},
-			files{"a/main.tf": "tf", "a/run.sh": "*sh", "a/link": "-> ../b", "b/x": "x"},
-		},
-		{
-			CheckoutSpec{Paths: []string{"a"}, Everything: true},
-			files{"a/main.tf": "tf", "a/run.sh": "*sh", "a/link": "-> ../b", "a.txt": "", "b/x": "x", "b/y": "y"},
-		},
-	} {
-		dir := t.TempDir()
-		check(t, s.Checkout(t.Context(), dir, c.spec))
-		if got := onDisk(t, dir); !maps.Equal(got, c.want) {
-			t.Errorf("%+v: got %v; want %v", c.spec, got, c.want)
-		}
-	}
-}
-
-func TestCheckoutRefusesWhatTheCommitDoesNotHold(t *testing.T) {
-	s := mixedCommit(t)
-	submodule, lfs := UnsupportedError{"vendor/lib", "submodule"}, UnsupportedError{"data/big", "Git LFS file"}
-	for name, want := range map[string]UnsupportedError{
-		".": submodule, "vendor": submodule, "vendor/lib": submodule, "vendor/lib/deep/x": submodule,
-		"data": lfs, "data/big": lfs,
-	} {
-		err := s.Checkout(t.Context(), t.TempDir(), CheckoutSpec{Paths: []string{name}, Everything: true})
-		var got *UnsupportedError
-		if !errors.As(err, &got) || *got != want {
-			t.Errorf("%s: got %v; want %+v", name, err, want)
-		}
-		wantText(t, err, want.Path, "commit")
-	}
-}
-
 func TestCheckoutStaysInsideItsFolder(t *testing.T) {
 	origin, outside := newRepo(t), repo{t, tempDir(t)}
 	store := func(kind, content string) string {
@@ -111,10 +71,9 @@ func TestCheckoutStaysInsideItsFolder(t *testing.T) {
 	} {
 		top := origin.pipe(entries, "hash-object", "-w", "--literally", "--stdin", "-t", "tree")
 		s := snapshot(t, origin.open(), tree.Revision(origin.git("commit-tree", "-m", name, top)))
-		check(t, os.Mkdir(outside.path(name), 0o700))
-		wantText(t, s.Checkout(t.Context(), outside.path(name), CheckoutSpec{Everything: true}), "cannot be checked out safely")
-		if err := s.Checkout(t.Context(), outside.path(name), CheckoutSpec{Paths: []string{"../x"}}); !errors.Is(err, tree.ErrOutside) {
-			t.Errorf("a path that leaves: %v", err)
+		dir := outside.path(name)
+		if err := s.Checkout(t.Context(), dir, CheckoutSpec{}); err == nil {
+			t.Errorf("%s: it was checked out", name)
 		}
 	}
 	if written := onDisk(t, outside.dir); len(written) > 0 {
@@ -138,7 +97,7 @@ func TestLargeFiles(t *testing.T) {
 				t.Errorf("%s, %s: %v", form, name, err)
 			}
 		}
-		check(t, s.Checkout(t.Context(), dir, CheckoutSpec{Everything: true}))
+		check(t, s.Checkout(t.Context(), dir, CheckoutSpec{}))
 		if !maps.Equal(onDisk(t, dir), content) {
 			t.Errorf("%s: the files differ", form)
 		}

@@ -2,75 +2,55 @@ package git
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net"
+	"regexp"
 	"strings"
-
-	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/transport"
-	"golang.org/x/crypto/ssh/knownhosts"
 )
 
 // maxQuoted keeps a server's error page out of results.
 const maxQuoted = 300
 
-// advised is a failure whose next move is known where it happens.
-type advised struct {
-	cause  error
-	advice string
+// causes are the usual failures, by what git, curl and ssh print. The first that matches counts.
+var causes = []struct {
+	said          *regexp.Regexp
+	cause, advice string
+}{
+	{regexp.MustCompile(`HOST IDENTIFICATION HAS CHANGED`), "the host key differs from the known one", "find out why it changed before you replace it"},
+	{regexp.MustCompile(`Host key verification failed`), "unknown host key",
+		"check the host's key, then add it to ~/.ssh/known_hosts or the file that SSH_KNOWN_HOSTS names (ssh-keyscan prints it)"},
+	{regexp.MustCompile(`Permission denied \(`), "authentication failed",
+		"set PINION_GIT_SSH_KEY to a key that may read the repository, or add one to ssh-agent"},
+	{regexp.MustCompile(`Authentication failed|could not read (Username|Password)|returned error: 40[13]|Git credentials for|Authorization error`),
+		"authentication failed", "set PINION_GIT_TOKEN to a token that may read the repository, and PINION_GIT_USERNAME if the host needs one. " +
+			"Any other host than the project's needs a credential helper"},
+	{regexp.MustCompile(`transport '.*' not allowed`), "git takes no submodule from such a URL", "give it an https, ssh or relative URL"},
+	{regexp.MustCompile(`'lfs' is not a git command`), "the program git-lfs is not on PATH", "install it (conda-forge has it as git-lfs)"},
+	{regexp.MustCompile(`not our ref|unadvertised object|Object does not exist`), "the server does not have it", "push it"},
+	{regexp.MustCompile(`(?i)repository.* not found|not appear to be a git repository|is this a git repository`),
+		"it is not a Git repository, or these credentials may not see it", "check the URL and the access rights"},
+	{regexp.MustCompile(`(?i)certificate|CA cert|trust anchors`), "the server's certificate is not trusted", "set GIT_SSL_CAINFO to its authority's PEM file"},
+	{regexp.MustCompile(`No space left|Read-only file system|: Permission denied`), "cannot keep the mirror", "check the folder's permissions and free space"},
+	{regexp.MustCompile(`(?i)resolve host|connect|timed out|handshake|empty reply|stopped answering`), "the host is unreachable",
+		"check the URL and the network, then try again"},
 }
 
-func (a advised) Error() string { return a.cause.Error() + ": " + a.advice }
-
 // explain wraps nothing: the errors below it may hold whatever a server sent, credentials included.
-func explain(l location, err error) error {
+func (a *Access) explain(from location, err error) error {
 	if errors.Is(err, context.Canceled) {
 		return context.Canceled
 	}
-	if strings.Contains(err.Error(), "object-format=sha256") {
-		return errSHA256(l.shown)
+	text := a.redact(strings.TrimPrefix(err.Error(), errGitFailed.Error()+": "))
+	if strings.Contains(text, "mismatched algorithms") {
+		return errSHA256(from.shown)
 	}
-	var unexpected *plumbing.UnexpectedError
-	if errors.As(err, &unexpected) {
-		err = unexpected.Err
+	if !errors.Is(err, errGitFailed) && !errors.Is(err, errSilent) {
+		return fmt.Errorf("fetch %s: %s", from.shown, text)
 	}
-	return fmt.Errorf("fetch %s: %s", l.shown, diagnose(l, err))
-}
-
-func diagnose(l location, err error) string {
-	var (
-		known       advised
-		hostKey     *knownhosts.KeyError
-		certificate *tls.CertificateVerificationError
-		disk        *fs.PathError
-		network     net.Error
-	)
-	text := l.redact(err.Error())
-	quoted := fmt.Sprintf("%.*s", maxQuoted, strings.Join(strings.Fields(text), " "))
-	switch {
-	case errors.As(err, &known):
-		return text
-	case errors.As(err, &hostKey) && len(hostKey.Want) == 0:
-		return "unknown host key: " + knownHostsAdvice
-	case errors.As(err, &hostKey):
-		return fmt.Sprintf("the host key differs from the one at %s:%d: find out why it changed before you replace it",
-			hostKey.Want[0].Filename, hostKey.Want[0].Line)
-	case strings.Contains(text, "ssh: unable to authenticate"):
-		return "authentication failed: set PINION_GIT_SSH_KEY to a key that may read the repository, or add one to ssh-agent"
-	case errors.Is(err, transport.ErrAuthenticationRequired), errors.Is(err, transport.ErrAuthorizationFailed):
-		return "authentication failed: set PINION_GIT_TOKEN to a token that may read the repository, " +
-			"and PINION_GIT_USERNAME if the host needs one"
-	case errors.Is(err, transport.ErrRepositoryNotFound):
-		return "it is not a Git repository, or these credentials may not see it: check the URL and the access rights"
-	case errors.As(err, &certificate):
-		return fmt.Sprintf("the server's certificate is not trusted (%s): set GIT_SSL_CAINFO to its authority's file", quoted)
-	case errors.As(err, &disk):
-		return fmt.Sprintf("cannot keep the mirror (%s): check the folder's permissions and free space", quoted)
-	case errors.As(err, &network), errors.Is(err, errSilent):
-		return fmt.Sprintf("the host is unreachable (%s): check the URL and the network, then try again", quoted)
+	for _, c := range causes {
+		if c.said.MatchString(text) {
+			return fmt.Errorf("fetch %s: %s (%.*s): %s", from.shown, c.cause, maxQuoted, text, c.advice)
+		}
 	}
-	return quoted + ": check that `git ls-remote` works with this URL, then try again"
+	return fmt.Errorf("fetch %s: %.*s: check that `git ls-remote` works with this URL, then try again", from.shown, maxQuoted, text)
 }

@@ -180,12 +180,14 @@ func wantText(t *testing.T, err error, texts ...string) {
 	}
 }
 
-// onDisk shows a link as "-> destination", and puts * before an executable's content.
+// onDisk leaves out .git, shows a link as "-> destination", and puts * before an executable's content.
 func onDisk(t *testing.T, dir string) files {
 	t.Helper()
 	found := files{}
 	check(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, e fs.DirEntry, err error) error {
-		if err != nil || e.IsDir() {
+		if err == nil && e.Name() == ".git" {
+			return map[bool]error{true: fs.SkipDir}[e.IsDir()]
+		} else if err != nil || e.IsDir() {
 			return err
 		}
 		if destination, err := os.Readlink(filepath.Join(dir, name)); err == nil {

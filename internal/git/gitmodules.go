@@ -12,8 +12,12 @@ import (
 
 const modulesFile = ".gitmodules"
 
-// submodule is one entry of .gitmodules. Its other keys are not read: `update` can name a command.
-type submodule struct{ name, url string }
+// submodule is one entry of .gitmodules.
+type submodule struct {
+	name, url string
+	// skipped is all that is taken from `update`, which can also name a command.
+	skipped bool
+}
 
 // submodulesOf returns a tree's entries by their paths.
 func submodulesOf(files tree.Tree) (map[string]submodule, error) {
@@ -23,7 +27,7 @@ func submodulesOf(files tree.Tree) (map[string]submodule, error) {
 	}
 	listed := map[string]submodule{}
 	for _, s := range settings.Section("submodule").Subsections {
-		listed[path.Clean(s.Option("path"))] = submodule{name: s.Name, url: s.Option("url")}
+		listed[path.Clean(s.Option("path"))] = submodule{name: s.Name, url: s.Option("url"), skipped: s.Option("update") == "none"}
 	}
 	return listed, nil
 }

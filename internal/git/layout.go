@@ -1,7 +1,9 @@
 package git
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -23,10 +25,6 @@ type layout struct {
 }
 
 func (l layout) objectDir() string { return filepath.Join(l.commonDir, "objects") }
-
-func (l layout) usesReftable() bool {
-	return exists(filepath.Join(l.commonDir, "reftable", "tables.list"))
-}
 
 // discover finds the repository that holds a folder.
 func discover(start string) (layout, error) {
@@ -93,6 +91,13 @@ func locate(dir, path string) string {
 		return resolved
 	}
 	return path
+}
+
+func unlessAbsent(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }
 
 func exists(path string) bool {

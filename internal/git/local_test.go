@@ -47,7 +47,7 @@ func TestEveryKindOfCheckout(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			location, workDir := prepare(repo{t, origin.dir})
-			r := open(t, Source{Location: location})
+			r := open(t, Source{Location: location, MirrorDir: t.TempDir()})
 			common := repo{t, strings.TrimPrefix(location, "file://")}.git("rev-parse", "--path-format=absolute", "--git-common-dir")
 			if !r.Local() || r.WorkDir() != workDir || r.CommonDir() != common {
 				t.Errorf("got %v, %q, %q; want local, %q, %q", r.Local(), r.WorkDir(), r.CommonDir(), workDir, common)
@@ -57,7 +57,7 @@ func TestEveryKindOfCheckout(t *testing.T) {
 			}
 			s, dir := snapshot(t, r, tip), t.TempDir()
 			wantFile(t, s, "targets/b/main.tf", "b")
-			check(t, s.Checkout(t.Context(), dir, CheckoutSpec{Everything: true}))
+			check(t, s.Checkout(t.Context(), dir, CheckoutSpec{}))
 			if got := onDisk(t, dir); !maps.Equal(got, content) {
 				t.Errorf("checked out %v", got)
 			}
@@ -70,20 +70,20 @@ func TestPartialCloneFetchesOneBatchAndChangesNothingElse(t *testing.T) {
 	tip := origin.commit(files{"a": "1", "b": "2", "c/d": "3"})
 	c := origin.clone("--filter=blob:none", "--no-checkout")
 	origin.commit(files{"a": "newer"})
-	state := func() string { return c.git("show-ref") + c.git("config", "--local", "--list") }
-	before, r, dir := state(), c.open(), t.TempDir()
+	before, mirrors, dir := onDisk(t, c.path(".git")), t.TempDir(), t.TempDir()
+	r := open(t, Source{Location: c.dir, MirrorDir: mirrors})
 
 	t.Run("with another repository in the environment", func(t *testing.T) {
 		t.Setenv("GIT_DIR", origin.path(".git"))
 		check(t, r.Fetch(t.Context()))
-		check(t, snapshot(t, r, tip).Checkout(t.Context(), dir, CheckoutSpec{Everything: true}))
+		check(t, snapshot(t, r, tip).Checkout(t.Context(), dir, CheckoutSpec{}))
 		wantFile(t, WorkingTree(dir), "c/d", "3")
 	})
-	if packs, _ := filepath.Glob(c.path(".git/objects/pack/*.pack")); len(packs) != 2 {
-		t.Errorf("want the clone's pack and one more, got %v", packs)
+	if packs, _ := filepath.Glob(filepath.Join(mirrors, "*/objects/pack/*.pack")); len(packs) != 1 {
+		t.Errorf("want one pack, got %v", packs)
 	}
-	if after := state(); after != before {
-		t.Errorf("refs or settings changed from\n%s\nto\n%s", before, after)
+	if !maps.Equal(onDisk(t, c.path(".git")), before) {
+		t.Error("the user's repository changed")
 	}
 }
 
@@ -92,7 +92,8 @@ func TestUnreadableFileDoesNotLookAbsent(t *testing.T) {
 	tip := origin.commit(files{"a": "1"})
 	partial := origin.clone("--filter=blob:none", "--no-checkout")
 	partial.git("remote", "set-url", "origin", filepath.Join(t.TempDir(), "gone"))
-	check(t, os.Remove(loosePath(origin.path(".git/objects"), hash(origin.rev("HEAD:a")))))
+	blob := string(origin.rev("HEAD:a"))
+	check(t, os.Remove(filepath.Join(origin.path(".git/objects"), blob[:2], blob[2:])))
 
 	for advice, r := range map[string]repo{"partial clone": partial, "git fsck": origin} {
 		_, err := snapshot(t, r.open(), tip).Read("a")
@@ -217,6 +218,14 @@ func TestSubmodulesOnDisk(t *testing.T) {
 	}
 	if got, want := listing(t, Files(disk.dir)), common+"empty:dir full:dir full/a:file"; got != want {
 		t.Errorf("got %s; want %s", got, want)
+	}
+}
+
+func TestIgnored(t *testing.T) {
+	origin := newRepo(t)
+	origin.commit(files{".gitignore": "*.tfvars\nbuild\n", "a/main.tf": "", "a/own.tfvars": "", "build/x": ""})
+	if got, err := origin.open().Ignored(t.Context()); err != nil || fmt.Sprint(got) != "[a/own.tfvars build]" {
+		t.Errorf("got %v, %v", got, err)
 	}
 }
 

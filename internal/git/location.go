@@ -1,21 +1,18 @@
 package git
 
 import (
-	"cmp"
-	"encoding/base64"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/go-git/go-git/v5/plumbing/transport"
 )
 
-// tokenUser goes with a token that has no user name. GitHub asks for this one, and GitLab takes any.
-const tokenUser = "x-access-token"
+// shortestToken is the length of GitLab's older tokens. Other hosts' are longer.
+const shortestToken = 20
 
 var (
 	// scpLike is Git's rule: a colon before the first slash.
@@ -27,98 +24,103 @@ var (
 		"or user@host:path, and percent-encode a token in it or set PINION_GIT_TOKEN instead")
 )
 
-// location is a Source with its credentials taken out of the URL.
+// location is a repository's path or URL, with its credentials taken out.
 type location struct {
 	shown string
-	// A local repository has a path, and a remote one an endpoint.
-	path     string
-	endpoint *transport.Endpoint
+	// A local repository has only a path.
+	scheme, host, port, path string
 
-	credentials    Credentials
 	user, password string
 	secrets        []string
 }
 
-func parseLocation(text string, credentials Credentials) (location, error) {
-	l := location{credentials: credentials}
-	var err error
+func parseLocation(text string) (location, error) {
 	switch scp := scpLike.FindStringSubmatch(text); {
 	case text == "":
-		err = errors.New("no repository was given: name a path or a URL")
+		return location{}, errors.New("no repository was given: name a path or a URL")
 	case strings.Contains(text, "://"):
-		err = l.setURL(text)
+		return parseURL(text)
 	case scp == nil:
-		err = l.setPath(text)
-	case scp[3] == "" || strings.Contains(scp[3], "@"):
-		err = errBadURL
+		return parsePath(text)
+	// git-lfs would take file:path for a local path.
+	case scp[3] == "" || strings.Contains(scp[3], "@") || strings.EqualFold(scp[2], "file"):
+		return location{}, errBadURL
 	default:
-		l.shown, l.user = text, scp[1]
-		l.endpoint = &transport.Endpoint{Protocol: "ssh", Host: strings.Trim(scp[2], "[]"), Path: scp[3]}
+		return location{shown: text, scheme: "ssh", user: scp[1], host: strings.Trim(scp[2], "[]"), path: scp[3]}, nil
 	}
-	l.secrets = append(l.secrets, l.password, credentials.Token, credentials.SSHKeyPassphrase)
-	// Longest first, so that masking one secret never leaves the rest of another that contains it.
-	slices.SortFunc(l.secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-	l.secrets = slices.DeleteFunc(slices.Compact(l.secrets), func(s string) bool { return s == "" })
-	return l, err
 }
 
-func (l *location) setPath(path string) (err error) {
-	l.path, err = filepath.Abs(path)
-	l.shown = l.path
-	return err
+func parsePath(path string) (location, error) {
+	path, err := filepath.Abs(path)
+	return location{shown: path, path: path}, err
 }
 
-func (l *location) setURL(text string) error {
+func parseURL(text string) (location, error) {
 	u, err := url.Parse(text)
 	if err != nil {
-		return errBadURL
+		return location{}, errBadURL
 	}
 	if u.Scheme == "file" && (u.Host == "" || u.Host == "localhost") && u.Path != "" {
-		return l.setPath(u.Path)
+		return parsePath(u.Path)
 	}
 	// An @ after the host is what is left of a token with a slash in it.
-	if !slices.Contains([]string{"http", "https", "ssh"}, u.Scheme) || u.Hostname() == "" ||
+	if !slices.Contains([]string{"http", "https", "ssh", "git"}, u.Scheme) || u.Hostname() == "" ||
 		strings.ContainsAny(text, "?#") || strings.Contains(u.EscapedPath(), "@") {
-		return errBadURL
+		return location{}, errBadURL
 	}
-	l.user = u.User.Username()
+	u.Path, u.RawPath = strings.TrimRight(u.Path, "/"), strings.TrimRight(u.RawPath, "/")
+	l := location{scheme: u.Scheme, host: u.Hostname(), port: u.Port(), path: u.Path, user: u.User.Username()}
 	l.password, _ = u.User.Password()
-	_, asTyped, _ := strings.Cut(strings.TrimSuffix(strings.TrimPrefix(userInfo.FindString(text), "://"), "@"), ":")
-	l.secrets = append(l.secrets, asTyped)
-
-	u.User, u.Path, u.RawPath = nil, strings.TrimRight(u.Path, "/"), strings.TrimRight(u.RawPath, "/")
-	if l.endpoint, err = transport.NewEndpoint(u.String()); err != nil {
-		return errBadURL
+	// A line break would add fields to what a credential helper says.
+	if strings.ContainsAny(l.user+l.password, "\r\n\x00") {
+		return location{}, errBadURL
 	}
-	switch {
-	case u.Scheme != "ssh":
-		l.setBasicAuth()
-	case l.user != "":
+	if l.password != "" {
+		_, asTyped, _ := strings.Cut(strings.TrimSuffix(strings.TrimPrefix(userInfo.FindString(text), "://"), "@"), ":")
+		l.secrets = []string{l.password, asTyped}
+	}
+	// These are the two ways of giving a token as the user name. A short name alone is an account's, as on Azure DevOps.
+	if l.overHTTP() && l.user != "" && (l.password == "x-oauth-basic" || l.password == "" && len(l.user) >= shortestToken) {
+		l.secrets = append(l.secrets, l.user)
+	}
+	if u.User = nil; l.scheme == "ssh" && l.user != "" {
 		u.User = url.User(l.user)
 	}
 	l.shown = u.String()
-	return nil
+	return l, nil
 }
 
-func (l *location) setBasicAuth() {
-	l.password = cmp.Or(l.password, l.credentials.Token)
-	switch {
-	case l.user == "" && l.password == "":
-		return
-	case l.password == "" || l.password == "x-oauth-basic":
-		// These are the two ways of giving a token as the user name.
-		l.secrets = append(l.secrets, l.user)
+func (l location) overHTTP() bool { return l.scheme == "http" || l.scheme == "https" }
+
+// site is where the location's host takes HTTP, as git's settings name it.
+func (l location) site() string {
+	scheme, port := "https", ""
+	if l.overHTTP() {
+		scheme, port = l.scheme, l.port
 	}
-	l.user = cmp.Or(l.user, l.credentials.Username, tokenUser)
-	l.secrets = append(l.secrets, base64.StdEncoding.EncodeToString([]byte(l.user+":"+l.password)))
+	return scheme + "://" + strings.TrimSuffix(net.JoinHostPort(l.host, port), ":")
 }
 
-// redact cleans text that came from a server or from git.
-func (l *location) redact(text string) string {
-	for _, secret := range l.secrets {
-		text = strings.ReplaceAll(text, secret, "***")
+// relative resolves a submodule's URL as git does: each leading ../ takes one name off the end.
+func (l location) relative(link string) (location, error) {
+	if !strings.HasPrefix(link, "./") && !strings.HasPrefix(link, "../") {
+		return parseLocation(link)
 	}
-	return strings.TrimSpace(userInfo.ReplaceAllString(text, "://"))
+	base, separator := l.shown, "/"
+	for {
+		if rest, found := strings.CutPrefix(link, "./"); found {
+			link = rest
+		} else if rest, found := strings.CutPrefix(link, "../"); found {
+			cut := strings.LastIndexAny(base, "/:")
+			// Any further, and the link would choose the host.
+			if cut < 0 || separator == ":" || strings.HasSuffix(base[:cut], ":/") || l.port != "" && base[cut] == ':' {
+				return location{}, fmt.Errorf("its relative URL climbs out of %s", l.shown)
+			}
+			base, separator, link = base[:cut], base[cut:cut+1], rest
+		} else {
+			return parseLocation(base + separator + link)
+		}
+	}
 }
 
 func errSHA256(repository string) error {

@@ -5,8 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -15,159 +14,126 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-git/go-billy/v5/osfs"
-	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
 	"github.com/gofrs/flock"
+
+	"pinion/internal/process"
 )
 
 const (
-	// fetchTimeout covers the first fetch of a large repository, and the wait for another process's.
-	fetchTimeout = 10 * time.Minute
-	lockPoll     = 25 * time.Millisecond
-
-	bareConfig = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n"
+	lockPoll = 25 * time.Millisecond
+	// remoteHead is where a mirror keeps the tip of the remote's default branch.
+	remoteHead = "refs/remote/HEAD"
 )
 
-var notPlain = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+var (
+	notPlain = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
-// mirror is a bare copy of a remote repository. Every file is written in a staging folder and renamed into place,
-// objects before refs. So readers need no lock, and a fetch that is killed leaves nothing half done.
-type mirror struct {
-	location location
-	layout   layout
-	objects  *objectStore
-}
-
-func mirrorLayout(parent string, l location) (layout, error) {
-	if parent == "" {
-		return layout{}, fmt.Errorf("%s is remote, and there is no folder to mirror it in: give a data directory", l.shown)
+	// mirrored asks for HEAD by a pattern, which is no error where HEAD dangles.
+	mirrored = []string{"+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+HEAD*:" + remoteHead + "*"}
+	// fetchCommand keeps each download as one pack, so a commit never arrives without its files.
+	fetchCommand = []string{
+		"-c", "fetch.unpackLimit=1", "-c", "fetch.writeCommitGraph=false",
+		"fetch", "--progress", "--no-tags", "--update-shallow", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules",
 	}
-	label := notPlain.ReplaceAllString(strings.TrimSuffix(path.Base(l.endpoint.Path), ".git"), "_")
+	// repackCommand drops no object: a run may have pinned a commit that is on no branch any more.
+	repackCommand = []string{
+		"-c", "gc.pruneExpire=never", "-c", "gc.cruftPacks=true", "-c", "gc.autoDetach=false", "-c", "gc.writeCommitGraph=false",
+		"gc", "--auto", "--quiet",
+	}
+)
+
+// storeFor names the folder that holds what is fetched from a location.
+func storeFor(parent string, l location) string {
+	label := notPlain.ReplaceAllString(strings.TrimSuffix(path.Base(l.path), ".git"), "_")
 	digest := sha256.Sum256([]byte(l.shown))
-	dir, err := filepath.Abs(filepath.Join(parent, fmt.Sprintf("%.40s-%x.git", label, digest[:8])))
-	return layout{gitDir: dir, commonDir: dir}, err
+	return filepath.Join(parent, fmt.Sprintf("%.40s-%x.git", label, digest[:8]))
 }
 
-func (m mirror) path(name string) string { return filepath.Join(m.layout.gitDir, name) }
+// updateMirror fetches every branch and tag.
+func (r *Repository) updateMirror(ctx context.Context) error {
+	return r.fetchInto(ctx, append([]string{"--prune", "origin"}, mirrored...)...)
+}
 
-func (m mirror) staging() string { return m.path("staging") }
-
-func (m mirror) update(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, fetchTimeout,
-		advised{fmt.Errorf("it took more than %s", fetchTimeout), "check the connection and try again"})
-	defer cancel()
-	if err := m.updateLocked(ctx); err != nil {
-		if ctx.Err() != nil {
-			err = context.Cause(ctx)
+func (r *Repository) fetchInto(ctx context.Context, args ...string) error {
+	return r.download(ctx, r.origin, func(ctx context.Context, a *Access) error {
+		if err := r.readyMirror(ctx); err != nil {
+			return err
 		}
-		return explain(m.location, err)
+		a.set("remote.origin.url", r.origin.shown)
+		in := invocation{env: r.client.env.With(a.Env).With(process.Env{"GIT_DIR": r.store})}
+		if r.nested {
+			// Git then refuses local paths and commands, as it does for any submodule.
+			in.env["GIT_PROTOCOL_FROM_USER"] = "0"
+		}
+		if err := in.transfer(ctx, slices.Concat(fetchCommand, args)...); err != nil {
+			return err
+		}
+		_, _ = r.git(ctx, repackCommand...) // The mirror is whole without it, and the next fetch tries again.
+		return nil
+	})
+}
+
+// download runs fetch with the credentials, and with the store locked. The remote is asked only under that lock, so
+// that no process writes an older answer over a newer.
+func (r *Repository) download(ctx context.Context, from location, fetch func(context.Context, *Access) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, fetchTimeout,
+		fmt.Errorf("it took more than %s: check the connection and try again", fetchTimeout))
+	defer cancel()
+	a, err := r.client.access()
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	if from.overHTTP() && from.password != "" {
+		a.offer(from.site(), from.user, from.password)
+		a.Secrets = append(a.Secrets, from.secrets...)
+	}
+	if from.scheme == "ssh" && a.ssh != nil {
+		if _, err := a.ssh.keys(); err != nil {
+			return err
+		}
+	}
+	if err := r.withStore(ctx, func() error { return fetch(ctx, a) }); err != nil {
+		return a.explain(from, err)
 	}
 	return nil
 }
 
-// updateLocked asks the remote only once it holds the lock, so that no process writes an older answer over a newer.
-func (m mirror) updateLocked(ctx context.Context) error {
-	for _, dir := range []string{"objects/pack", "refs"} {
-		if err := os.MkdirAll(m.path(dir), 0o700); err != nil {
-			return err
-		}
+func (r *Repository) withStore(ctx context.Context, work func() error) error {
+	if r.store == "" {
+		return work()
 	}
-	lock := flock.New(m.path("fetch.lock"))
-	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
+	if err := os.MkdirAll(r.store, 0o700); err != nil {
 		return err
+	}
+	lock := flock.New(filepath.Join(r.store, "fetch.lock"))
+	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
+		return errors.Join(err, context.Cause(ctx))
 	}
 	defer lock.Close()
-	if err := errors.Join(os.RemoveAll(m.staging()), os.Mkdir(m.staging(), 0o700)); err != nil {
-		return err
-	}
-	defer os.RemoveAll(m.staging())
-
-	remote, err := connect(ctx, m.location)
-	if err != nil {
-		return err
-	}
-	defer remote.close()
-	if err := m.fetchObjects(remote); err != nil {
-		return err
-	}
-	return m.writeRefs(remote.refs)
+	return work()
 }
 
-func (m mirror) fetchObjects(remote *connection) error {
-	wants, err := m.objects.lacking(remote.refs.under("refs/"))
-	if err != nil || len(wants) == 0 {
-		return err
+// readyMirror makes the mirror, or removes what a killed git left in it. The caller holds the lock.
+func (r *Repository) readyMirror(ctx context.Context) error {
+	left, _ := filepath.Glob(filepath.Join(r.store, "objects", "pack", "*tmp[_-]*"))
+	for _, name := range []string{"packed-refs.lock", "packed-refs.new", "shallow.lock", "config.lock", "HEAD.lock", "gc.pid.lock", "staging"} {
+		left = append(left, filepath.Join(r.store, name))
 	}
-	before, err := readRefs(m.layout)
-	if err != nil {
-		return err
-	}
-	known := m.objects.current.Load()
-	haves := slices.DeleteFunc(before.under("refs/"), func(id plumbing.Hash) bool { return !known.has(id) })
-	if err := remote.download(wants, haves, m.storePack); err != nil {
-		return err
-	}
-	if wants, err = m.objects.lacking(wants); err == nil && len(wants) > 0 {
-		err = fmt.Errorf("the server did not send %s", wants[0])
-	}
-	return err
-}
-
-func (m mirror) storePack(from io.Reader) error {
-	staged := dotgit.New(osfs.New(m.staging()))
-	writer, err := staged.NewObjectPack()
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(writer, from)
-	if err := errors.Join(err, writer.Close()); err != nil {
-		return err
-	}
-	packs, err := staged.ObjectPacks()
-	if err != nil {
-		return err
-	}
-	for _, id := range packs {
-		name := fmt.Sprintf("objects/pack/pack-%s.pack", id)
-		if err := m.install(name); err != nil {
-			return err
+	_ = filepath.WalkDir(filepath.Join(r.store, "refs"), func(name string, _ fs.DirEntry, _ error) error {
+		if strings.HasSuffix(name, ".lock") {
+			left = append(left, name)
 		}
-		if err := m.install(indexPath(name)); err != nil {
+		return nil
+	})
+	for _, name := range left {
+		if err := os.RemoveAll(name); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-// writeRefs keeps all branches and tags in one file, so that forcing and pruning them is one rename.
-func (m mirror) writeRefs(all refs) error {
-	var list strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if name != head {
-			fmt.Fprintf(&list, "%s %s\n", all[name], name)
-		}
-	}
-	return errors.Join(m.write("config", bareConfig), m.write("packed-refs", list.String()), m.write(head, all[head]+"\n"))
-}
-
-func (m mirror) write(name, content string) error {
-	if old, err := os.ReadFile(m.path(name)); err == nil && string(old) == content {
+	if isGitDir(r.store) {
 		return nil
 	}
-	if err := os.WriteFile(filepath.Join(m.staging(), name), []byte(content), 0o600); err != nil {
-		return err
-	}
-	return m.install(name)
-}
-
-func (m mirror) install(name string) error {
-	file, err := os.Open(filepath.Join(m.staging(), name))
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), m.path(name))
+	_, err := invocation{env: r.client.env.With(unconfigured)}.run(ctx, "init", "--quiet", "--bare", "--template=", "--object-format=sha1", r.store)
+	return err
 }

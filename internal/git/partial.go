@@ -1,63 +1,79 @@
 package git
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"regexp"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
+
+	"pinion/internal/process"
 )
 
-// fetchBatch keeps a command line well inside every system's limit.
-const fetchBatch = 2000
-
-// promisorSetting matches both ways of naming the remote that has what a partial clone left out.
-var promisorSetting = regexp.MustCompile(`(?m)^(?:remote\.(.+)\.promisor true|extensions\.partialclone (.+))$`)
-
-// obtain fetches those of ids that a partial clone left out. That takes the git program: go-git cannot add to a
-// partial clone, nor use the checkout's credential helpers. No ref changes.
-func (r *Repository) obtain(ctx context.Context, ids []plumbing.Hash) error {
-	absent, err := r.objects.lacking(ids)
-	if err != nil || len(absent) == 0 {
-		return err
+// promisorOf names the remote that has what a partial clone left out, or returns "".
+func promisorOf(settings map[string]string) string {
+	for key, value := range settings {
+		if name, found := strings.CutSuffix(key, ".promisor"); found && value == "true" {
+			return strings.TrimPrefix(name, "remote.")
+		}
 	}
-	remote, err := r.promisor(ctx)
+	return settings["extensions.partialclone"]
+}
+
+// extendObjects puts an object folder in the store over a partial clone's own, to take what is fetched.
+func (r *Repository) extendObjects(ctx context.Context) error {
+	theirs := r.objectDir
+	r.objectDir = filepath.Join(r.store, "objects")
+	return r.withStore(ctx, func() error {
+		list := filepath.Join(r.objectDir, "info", "alternates")
+		if known, _ := os.ReadFile(list); string(known) == theirs+"\n" {
+			return nil
+		}
+		return writeFile(list, theirs+"\n")
+	})
+}
+
+// complete fetches the files of a commit that a partial clone left out.
+func (r *Repository) complete(ctx context.Context, top plumbing.Hash) error {
+	if r.promisor == "" {
+		return nil
+	}
+	list, err := r.git(ctx, "rev-list", "--objects", "--no-object-names", "--missing=print", top.String())
 	if err != nil {
 		return err
 	}
-	if remote == "" {
-		return damaged(absent[0].String(), errMissing)
+	var absent []string
+	for _, line := range strings.Fields(list) {
+		if id, found := strings.CutPrefix(line, "?"); found {
+			absent = append(absent, id)
+		}
 	}
-	for batch := range slices.Chunk(absent, fetchBatch) {
-		args := []string{
-			"-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet", "--filter=blob:none", "--no-tags", "--no-prune",
-			"--no-write-fetch-head", "--no-auto-gc", "--recurse-submodules=no", "--", remote,
+	return r.obtain(ctx, absent...)
+}
+
+// obtain fetches objects that a partial clone left out, with that clone's own settings. No ref changes.
+func (r *Repository) obtain(ctx context.Context, ids ...string) error {
+	for batch := range slices.Chunk(ids, maxArguments) {
+		if r.promisor == "" {
+			return damaged(batch[0], errMissing)
 		}
-		for _, id := range batch {
-			args = append(args, id.String())
-		}
-		if _, err := r.git(ctx, args...); err != nil {
-			return fmt.Errorf("%s is a partial clone, and the files that it left out could not be fetched (%w): "+
-				"check that `git fetch` works there without a prompt, or use a full clone", r, err)
+		err := r.download(ctx, r.origin, func(ctx context.Context, a *Access) error {
+			// Git finds the repository by itself, so that its check of who owns the settings applies.
+			a.set("safe.bareRepository", "all")
+			in := invocation{
+				dir: cmp.Or(r.layout.workDir, r.layout.gitDir),
+				env: r.client.env.With(a.Env).With(process.Env{"GIT_OBJECT_DIRECTORY": r.objectDir}),
+			}
+			return in.transfer(ctx, slices.Concat(
+				[]string{"-c", "fetch.negotiationAlgorithm=noop"}, fetchCommand, []string{"--filter=blob:none", "--no-prune", "--", r.promisor}, batch)...)
+		})
+		if err != nil {
+			return fmt.Errorf("%s is a partial clone, and the files that it left out could not be fetched: %w", r, err)
 		}
 	}
 	return nil
-}
-
-// promisor returns "" for a repository that is not a partial clone.
-func (r *Repository) promisor(ctx context.Context) (string, error) {
-	if !r.Local() {
-		return "", nil
-	}
-	settings, err := r.git(ctx, "config", "--get-regexp", `^(remote\..*\.promisor|extensions\.partialclone)$`)
-	// It fails without a word when nothing matches.
-	if err != nil && (!errors.Is(err, errGitFailed) || settings != "") {
-		return "", fmt.Errorf("%s lacks some files, which only git can fetch: %w", r, err)
-	}
-	if match := promisorSetting.FindStringSubmatch(settings); match != nil {
-		return match[1] + match[2], nil
-	}
-	return "", nil
 }

@@ -114,7 +114,7 @@ func TestWorkersShareAMirror(t *testing.T) {
 		tip := origin.commit(files{"a": fmt.Sprint(round)})
 		// What a fetch leaves when it is killed.
 		repo{t, workers[0].CommonDir()}.write(files{
-			"staging/packed-refs": "half", "staging/objects/pack/tmp_pack_1": "PACK", "objects/pack/pack-0.pack": "PACK",
+			"refs/heads/main.lock": "", "packed-refs.lock": "", "objects/pack/tmp_pack_1": "PACK", "objects/pack/pack-0.pack": "PACK",
 		})
 		var group sync.WaitGroup
 		for i := range 12 {
@@ -241,11 +241,15 @@ func TestSilentServerDoesNotHoldTheMirror(t *testing.T) {
 			cancel()
 			_, _ = io.Copy(io.Discard, conn)
 		})
-		l, err := parseLocation(scheme+"://"+address+"/a.git", Credentials{KnownHostsFile: hosts.path("known_hosts")})
+		source := Source{Location: scheme + "://" + address + "/a.git", MirrorDir: t.TempDir(), Credentials: Credentials{KnownHostsFile: hosts.path("known_hosts")}}
+		l, err := parseLocation(source.Location)
 		check(t, err)
-		place, err := mirrorLayout(t.TempDir(), l)
-		check(t, err)
-		if err := (mirror{location: l, layout: place}).update(ctx); !errors.Is(err, context.Canceled) {
+		dir := storeFor(source.MirrorDir, l)
+		r := &Repository{client: newClient(source, false), origin: l, layout: layout{gitDir: dir, commonDir: dir}}
+		r.client.home = l
+		r.asMirror()
+		// Fetch would return without waiting for git to end.
+		if err := r.updateMirror(ctx); !errors.Is(err, context.Canceled) {
 			t.Errorf("%s: %v", scheme, err)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -28,7 +27,7 @@ func (r *Repository) Head(ctx context.Context) (tree.Revision, error) { return r
 
 // Branch is the tip of a branch. A local checkout's own branch comes before origin's.
 func (r *Repository) Branch(ctx context.Context, name string) (tree.Revision, error) {
-	all, err := r.refs(ctx)
+	all, err := r.refs(ctx, branchPrefix, originPrefix)
 	if err != nil {
 		return "", err
 	}
@@ -77,12 +76,12 @@ func (r *Repository) lookUp(ctx context.Context, name string) (plumbing.Hash, er
 	if plumbing.IsHash(name) {
 		return plumbing.NewHash(name), nil
 	}
+	if name == head {
+		return r.head(ctx)
+	}
 	all, err := r.refs(ctx)
 	if err != nil {
 		return plumbing.ZeroHash, err
-	}
-	if name == head {
-		return r.head(all)
 	}
 	if id, found := all.branch(name); found {
 		return id, nil
@@ -95,14 +94,18 @@ func (r *Repository) lookUp(ctx context.Context, name string) (plumbing.Hash, er
 		return id, nil
 	}
 	if abbreviated.MatchString(name) {
-		return r.expand(strings.ToLower(name))
+		return r.expand(ctx, strings.ToLower(name))
 	}
 	return plumbing.ZeroHash, errMissing
 }
 
-func (r *Repository) head(all refs) (plumbing.Hash, error) {
-	if id, found := all.first(head); found {
-		return id, nil
+func (r *Repository) head(ctx context.Context) (plumbing.Hash, error) {
+	if id, err := r.headID(ctx); !errors.Is(err, errMissing) {
+		return id, err
+	}
+	all, err := r.refs(ctx, branchPrefix)
+	if err != nil {
+		return plumbing.ZeroHash, err
 	}
 	branches := all.under(branchPrefix)
 	if r.WorkDir() != "" || len(branches) == 0 {
@@ -118,15 +121,17 @@ func (r *Repository) head(all refs) (plumbing.Hash, error) {
 	return branches[0], nil
 }
 
-func (r *Repository) expand(prefix string) (plumbing.Hash, error) {
-	ids, err := r.objects.withPrefix(prefix)
+func (r *Repository) expand(ctx context.Context, prefix string) (plumbing.Hash, error) {
+	list, err := r.git(ctx, "rev-parse", "--disambiguate="+prefix)
 	if err != nil {
 		return plumbing.ZeroHash, err
 	}
-	ids = slices.DeleteFunc(ids, func(id plumbing.Hash) bool {
-		_, err := r.history.commit(id)
-		return errors.Is(err, errMissing)
-	})
+	var ids []plumbing.Hash
+	for _, text := range strings.Fields(list) {
+		if id := plumbing.NewHash(text); r.has(id) {
+			ids = append(ids, id)
+		}
+	}
 	switch len(ids) {
 	case 0:
 		return plumbing.ZeroHash, errMissing

@@ -3,7 +3,6 @@ package git
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 	"testing"
 
@@ -76,19 +75,4 @@ func TestDanglingHead(t *testing.T) {
 	unborn := newRepo(t, "-b", "trunk")
 	unborn.graph("main")
 	wantNoRef(t, unborn.open(), "HEAD")
-}
-
-// Reftable needs git 2.45, so the reader for it is compared with the other on a repository that both can read.
-func TestGitListsTheSameRefs(t *testing.T) {
-	origin := newRepo(t)
-	r := origin.open()
-	if got, err := r.refsFromGit(t.Context()); err != nil || len(got) != 0 {
-		t.Errorf("an empty repository has %v, %v", got, err)
-	}
-	tip := origin.commit(nil)
-	origin.git("tag", "v1")
-	want := refs{"HEAD": string(tip), "refs/heads/main": string(tip), "refs/tags/v1": string(tip)}
-	if got, err := r.refsFromGit(t.Context()); err != nil || !maps.Equal(got, want) {
-		t.Errorf("got %v, %v; want %v", got, err, want)
-	}
 }

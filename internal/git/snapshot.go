@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 	"strings"
@@ -19,8 +18,8 @@ import (
 
 // Snapshot is the tree.Tree of one commit. It outlives the context that it was made with.
 type Snapshot struct {
-	repository *Repository
-	top        plumbing.Hash
+	repository  *Repository
+	commit, top plumbing.Hash
 
 	mu       sync.Mutex
 	listings map[string][]tree.Entry
@@ -28,11 +27,11 @@ type Snapshot struct {
 
 // Snapshot takes a full commit id.
 func (r *Repository) Snapshot(_ context.Context, rev tree.Revision) (*Snapshot, error) {
-	_, c, err := r.commitAt(rev)
+	id, c, err := r.commitAt(rev)
 	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{repository: r, top: c.tree, listings: map[string][]tree.Entry{}}, nil
+	return &Snapshot{repository: r, commit: id, top: c.tree, listings: map[string][]tree.Entry{}}, nil
 }
 
 // List implements tree.Tree.
@@ -71,18 +70,13 @@ func (s *Snapshot) Read(file string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var blob object
+	var content []byte
 	err = s.fetching(idOf(entry), func() (err error) {
-		blob, err = s.repository.objects.open(idOf(entry), tree.MaxFileSize)
+		content, err = s.repository.objects.read(idOf(entry), plumbing.BlobObject, tree.MaxFileSize)
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
-	}
-	defer blob.Close()
-	content, err := io.ReadAll(blob)
-	if err != nil {
-		return nil, damaged(file, err)
 	}
 	return content, nil
 }
@@ -92,7 +86,7 @@ func (s *Snapshot) fetching(id plumbing.Hash, read func() error) error {
 	if err := read(); !errors.Is(err, errMissing) {
 		return err
 	}
-	if err := s.repository.obtain(context.Background(), []plumbing.Hash{id}); err != nil {
+	if err := s.repository.obtain(context.Background(), id.String()); err != nil {
 		return err
 	}
 	return read()

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"go.temporal.io/sdk/worker"
@@ -85,7 +86,9 @@ func Open(ctx context.Context, s Settings) (_ *Host, err error) {
 	}()
 	c := &h.config
 	for _, location := range s.Repos {
-		p, err := delivery.OpenProject(ctx, git.Source{Location: location, MirrorDir: s.Dir.Mirrors(), Credentials: git.CredentialsFromEnv(os.Getenv)})
+		p, err := delivery.OpenProject(ctx, git.Source{
+			Location: location, MirrorDir: s.Dir.Mirrors(), Credentials: git.CredentialsFromEnv(os.Getenv), Env: s.Env,
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -159,6 +162,9 @@ const readTimeout = 7 * time.Second
 
 // Serve starts taking work.
 func (h *Host) Serve(c *runs.Client) error {
+	// A file's mode can end up in an archive, and so in a plan: it must not depend on who started the worker. The ledger
+	// and the development server's database exist by now, and all else that is private lies in a folder closed to others.
+	syscall.Umask(0o022)
 	room := newSeats(h.config.Capacity)
 	tuner, err := room.tuner()
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package githost serves a Git repository to tests on the loopback interface, read-only and behind real
+// Package githost serves Git repositories to tests on the loopback interface, read-only and behind real
 // authentication. It needs the git program.
 package githost
 
@@ -6,7 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -18,6 +20,48 @@ type Remote struct {
 	Env []string
 	// Token is the secret in Env that must never show: the password for HTTPS, the key's passphrase for SSH.
 	Token string
+
+	host *host
+}
+
+// host is what a server knows.
+type host struct {
+	mu sync.Mutex
+	// repositories holds the folder for each path.
+	repositories map[string]string
+	token        string
+	offered      []string
+}
+
+func newHost(t testing.TB, repoDir string) *host {
+	return &host{repositories: map[string]string{served: absolute(t, repoDir)}}
+}
+
+func (h *host) dir(path string) string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.repositories[path]
+}
+
+func (h *host) note(credential string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.offered = append(h.offered, credential)
+}
+
+// Add serves another repository as NAME.git beside the first, and returns its URL. dir is absolute.
+func (r Remote) Add(name, dir string) string {
+	r.host.mu.Lock()
+	defer r.host.mu.Unlock()
+	r.host.repositories["/"+name+".git"] = dir
+	return strings.TrimSuffix(r.URL, served) + "/" + name + ".git"
+}
+
+// Offered lists the password of each HTTPS request, "" for none, and the fingerprint of each SSH key that was tried.
+func (r Remote) Offered() []string {
+	r.host.mu.Lock()
+	defer r.host.mu.Unlock()
+	return slices.Clone(r.host.offered)
 }
 
 // Getenv looks a name up in Env.
@@ -30,7 +74,7 @@ func (r Remote) Getenv(name string) string {
 	return ""
 }
 
-// served is the one path at which a repository is offered.
+// served is the path at which the first repository is offered.
 const served = "/repo.git"
 
 func serverEnv() []string {

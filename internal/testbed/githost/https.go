@@ -12,25 +12,31 @@ import (
 	"testing"
 )
 
-// HTTPS serves a bare repository or a checkout through `git http-backend`. Any user name goes with the token.
+// HTTPS serves a bare repository or a checkout through `git http-backend`, and a checkout's Git LFS files.
+// Any user name goes with the token.
 func HTTPS(t testing.TB, repoDir string) Remote {
 	t.Helper()
-	token, quiet := "token-"+rand.Text(), log.New(io.Discard, "", 0)
-	backend := &cgi.Handler{
-		Path: gitProgram(t), Args: []string{"http-backend"}, Root: served, Logger: quiet, Stderr: io.Discard,
-		Env: append(serverEnv(), "GIT_PROJECT_ROOT="+absolute(t, repoDir), "GIT_HTTP_EXPORT_ALL=1"),
-	}
+	h, program, quiet := newHost(t, repoDir), gitProgram(t), log.New(io.Discard, "", 0)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch _, password, _ := r.BasicAuth(); {
-		case password != token:
+		_, password, _ := r.BasicAuth()
+		name, rest, _ := strings.Cut(r.URL.Path[1:], "/")
+		object, isLFS := strings.CutPrefix(rest, "info/lfs/objects/")
+		switch dir := h.dir("/" + name); {
+		case !h.admits(password):
 			w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
 			http.Error(w, "wrong credentials", http.StatusUnauthorized)
-		case !strings.HasPrefix(r.URL.Path, served+"/"):
+		case dir == "":
 			http.NotFound(w, r)
+		case isLFS:
+			serveLFS(w, r, dir, object)
 		default:
-			backend.ServeHTTP(w, r)
+			(&cgi.Handler{
+				Path: program, Args: []string{"http-backend"}, Root: "/" + name, Logger: quiet, Stderr: io.Discard,
+				Env: append(serverEnv(), "GIT_PROJECT_ROOT="+dir, "GIT_HTTP_EXPORT_ALL=1"),
+			}).ServeHTTP(w, r)
 		}
 	}))
+	token := Remote{host: h}.Renew()
 	server.Config.ErrorLog = quiet
 	server.StartTLS()
 	t.Cleanup(server.Close)
@@ -39,5 +45,21 @@ func HTTPS(t testing.TB, repoDir string) Remote {
 		URL:   server.URL + served,
 		Env:   []string{"PINION_GIT_TOKEN=" + token, "GIT_SSL_CAINFO=" + authority},
 		Token: token,
+		host:  h,
 	}
+}
+
+func (h *host) admits(password string) bool {
+	h.note(password)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return password == h.token
+}
+
+// Renew lets the token for HTTPS expire, and returns the next.
+func (r Remote) Renew() string {
+	r.host.mu.Lock()
+	defer r.host.mu.Unlock()
+	r.host.token = "token-" + rand.Text()
+	return r.host.token
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"os/exec"
-	"slices"
 	"testing"
 
 	sshserver "github.com/gliderlabs/ssh"
@@ -17,9 +16,10 @@ import (
 )
 
 // SSH serves a bare repository or a checkout through `git upload-pack`, to one key that has a passphrase.
+// That also works as a password.
 func SSH(t testing.TB, repoDir string) Remote {
 	t.Helper()
-	program, dir, passphrase := gitProgram(t), absolute(t, repoDir), "passphrase-"+rand.Text()
+	program, h, passphrase := gitProgram(t), newHost(t, repoDir), "passphrase-"+rand.Text()
 	_, hostKey := newKey(t)
 	private, clientKey := newKey(t)
 	locked, err := ssh.MarshalPrivateKeyWithPassphrase(private, "", []byte(passphrase))
@@ -30,11 +30,13 @@ func SSH(t testing.TB, repoDir string) Remote {
 	server := &sshserver.Server{
 		HostSigners: []sshserver.Signer{hostKey},
 		PublicKeyHandler: func(_ sshserver.Context, key sshserver.PublicKey) bool {
+			h.note(ssh.FingerprintSHA256(key))
 			return sshserver.KeysEqual(key, clientKey.PublicKey())
 		},
+		PasswordHandler: func(_ sshserver.Context, password string) bool { return password == passphrase },
 		Handler: func(session sshserver.Session) {
 			status := 0
-			if err := uploadPack(session, program, dir); err != nil {
+			if err := uploadPack(session, program, h); err != nil {
 				_, _ = fmt.Fprintln(session.Stderr(), "fatal:", err)
 				status = 1
 			}
@@ -53,6 +55,7 @@ func SSH(t testing.TB, repoDir string) Remote {
 			"SSH_KNOWN_HOSTS=" + writeFile(t, "known_hosts", []byte(knownhosts.Line([]string{address}, hostKey.PublicKey())+"\n")),
 		},
 		Token: passphrase,
+		host:  h,
 	}
 }
 
@@ -65,12 +68,13 @@ func newKey(t testing.TB) (ed25519.PrivateKey, ssh.Signer) {
 	return private, signer
 }
 
-func uploadPack(session sshserver.Session, program, dir string) error {
-	if !slices.Equal(session.Command(), []string{"git-upload-pack", served}) {
+func uploadPack(session sshserver.Session, program string, h *host) error {
+	words := session.Command()
+	if len(words) != 2 || words[0] != "git-upload-pack" || h.dir(words[1]) == "" {
 		return fmt.Errorf("%s does not appear to be a git repository", session.RawCommand())
 	}
-	cmd := exec.CommandContext(session.Context(), program, "upload-pack", dir)
-	cmd.Env, cmd.Stdout, cmd.Stderr = serverEnv(), session, session.Stderr()
+	cmd := exec.CommandContext(session.Context(), program, "upload-pack", h.dir(words[1]))
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(serverEnv(), session.Environ()...), session, session.Stderr()
 	// With the session as its Stdin, Run would wait for the client to hang up.
 	stdin, err := cmd.StdinPipe()
 	if err != nil {

@@ -1,0 +1,54 @@
+package githost
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// The types of the Git LFS batch API, as far as a download uses them.
+type (
+	lfsBatch struct {
+		Objects []lfsObject `json:"objects"`
+	}
+	lfsObject struct {
+		OID     string               `json:"oid"`
+		Size    int64                `json:"size"`
+		Actions map[string]lfsAction `json:"actions,omitempty"`
+		Error   *lfsError            `json:"error,omitempty"`
+	}
+	lfsAction struct {
+		Href string `json:"href"`
+	}
+	lfsError struct {
+		Code    int    `json:"code"`
+		Message string `json:"message"`
+	}
+)
+
+// serveLFS offers the objects in a checkout's own LFS store. name is "batch" or an object's id.
+func serveLFS(w http.ResponseWriter, r *http.Request, repoDir, name string) {
+	file := func(oid string) string {
+		return filepath.Join(repoDir, ".git", "lfs", "objects", oid[:2], oid[2:4], oid)
+	}
+	if name != "batch" {
+		http.ServeFile(w, r, file(name))
+		return
+	}
+	var batch lfsBatch
+	if err := json.NewDecoder(r.Body).Decode(&batch); err != nil {
+		http.Error(w, err.Error(), http.StatusUnprocessableEntity)
+		return
+	}
+	for i, o := range batch.Objects {
+		if _, err := os.Stat(file(o.OID)); err != nil {
+			batch.Objects[i].Error = &lfsError{Code: http.StatusNotFound, Message: "Object does not exist"}
+		} else {
+			batch.Objects[i].Actions = map[string]lfsAction{"download": {Href: "https://" + r.Host + strings.TrimSuffix(r.URL.Path, name) + o.OID}}
+		}
+	}
+	w.Header().Set("Content-Type", "application/vnd.git-lfs+json")
+	_ = json.NewEncoder(w).Encode(batch) // The client reports an answer that is cut short.
+}

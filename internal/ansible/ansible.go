@@ -9,10 +9,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"pinion/internal/mask"
+	"pinion/internal/problem"
 	"pinion/internal/process"
 )
 
@@ -21,24 +23,34 @@ const grace = 10 * time.Second
 
 // Run is one playbook on one Target's hosts.
 type Run struct {
-	// Checkout is a private checkout of the repository. It is the working directory, so its ansible.cfg applies.
+	// Checkout is a private checkout of the repository.
 	Checkout string
+	// Dir is the working folder, whose ansible.cfg applies. Like Playbook and Inventory, it is relative to Checkout.
+	Dir string
 	// Scratch is a private folder outside Checkout. The caller removes it: it holds Vars in clear.
-	Scratch string
-	// Playbook is relative to Checkout.
+	Scratch  string
 	Playbook string
+	// Inventory replaces the sources that ansible.cfg names.
+	Inventory []string
+	// Installed is the absolute path of a folder that Install has filled, or "".
+	Installed string
 	// Group is the Target's name, and an inventory group of all Hosts.
 	Group string
-	// Hosts may be empty: then only plays on localhost can match.
+	// Hosts are the only ones that plays reach, apart from localhost and those that a play adds. They get the groups
+	// and variables of the inventory's host with their name or address.
 	Hosts []Host
-	// Vars beat the playbook's own variables, and are never evaluated as Jinja.
-	Vars map[string]json.RawMessage
-	Env  process.Env
+	// Inventoried lets plays reach all the inventory's hosts instead.
+	Inventoried *Inventoried
+	// Vars beat the repository's variables, and Facts rank below them. Neither are ever evaluated as Jinja.
+	Vars, Facts map[string]json.RawMessage
+	// FactsBeatDefaults makes an exception of the defaults of roles.
+	FactsBeatDefaults bool
+	Env               process.Env
 	// PrivateKey is never written to disk. Without one, ssh uses its own keys and agent.
 	PrivateKey string
 	// Check runs in check mode, in which a task with `check_mode: false` still writes.
 	Check bool
-	// AddsHosts is playscan's finding. With it, CheckSyntax requires a matching host of the first play only.
+	// AddsHosts is playscan's finding. With it, CheckSyntax only warns of the plays after the first that matches a host.
 	AddsHosts bool
 	Secrets   *mask.Set
 	// Log gets masked output. It may be nil.
@@ -52,11 +64,19 @@ func Play(ctx context.Context, r Run) (Report, error) {
 	if r.Check {
 		flags = append(flags, "--check")
 	}
+	before := stamps(r.Checkout)
 	ended, err := r.execute(ctx, flags...)
 	if err != nil {
 		return Report{}, err
 	}
-	return r.judge(ended), nil
+	report := r.judge(ended)
+	if written := writtenSince(before, r.Checkout); len(written) > 0 {
+		report.Warnings = append(report.Warnings, r.secrets().String(fmt.Sprintf(
+			"%s wrote %s into its checkout, which is deleted after each playbook. Keep what must last on a host or in a service.",
+			r.Playbook, problem.Some(written, 3))))
+	}
+	report.HostKeys = ended.hostKeys
+	return report, nil
 }
 
 // CheckSyntax loads the playbook and matches its plays against the hosts. It connects to nothing and runs no task.
@@ -74,7 +94,8 @@ type ending struct {
 	exit   process.Exit
 	events []event
 	// output is masked.
-	output string
+	output   string
+	hostKeys HostKeys
 }
 
 func (r Run) execute(ctx context.Context, flags ...string) (ending, error) {
@@ -91,18 +112,29 @@ func (r Run) execute(ctx context.Context, flags ...string) (ending, error) {
 	}
 	defer w.close(context.WithoutCancel(ctx))
 
-	said := &transcript{log: r.Log}
-	output := r.secrets().Writer(said)
-	exit, err := process.Run(ctx, process.Command{
-		Path: program,
-		Args: append(flags, "--inventory", w.file(inventoryFile), "--extra-vars", "@"+w.file(variablesFile), "./"+r.Playbook),
-		Dir:  r.Checkout, Env: r.Env.With(w.settings()), Output: output, Hold: r.Hold, Grace: grace,
-	})
-	_ = output.Close() // A transcript takes every write.
+	args := slices.Concat(flags, w.inventoryArgs(), []string{"--extra-vars", "@" + w.file(variablesFile), r.fromDir(r.Playbook)})
+	exit, output, err := r.start(ctx, program, r.Env.With(w.settings()), args...)
 	if err != nil {
 		return ending{}, err
 	}
-	return ending{exit: exit, events: r.readEvents(w.file(eventsFile)), output: said.String()}, nil
+	return ending{exit: exit, events: r.readEvents(w.file(eventsFile)), output: output, hostKeys: w.firstUseKeys()}, nil
+}
+
+// start runs one of Ansible's programs in the working folder, and returns the end of its masked output.
+func (r Run) start(ctx context.Context, program string, env process.Env, args ...string) (process.Exit, string, error) {
+	said := &transcript{log: r.Log}
+	output := r.secrets().Writer(said)
+	exit, err := process.Run(ctx, process.Command{Path: program, Args: args, Dir: r.dir(), Env: env, Output: output, Hold: r.Hold, Grace: grace})
+	_ = output.Close() // A transcript takes every write.
+	return exit, said.String(), err
+}
+
+func (r Run) dir() string { return filepath.Join(r.Checkout, r.Dir) }
+
+// fromDir converts a path that counts from the top of the checkout.
+func (r Run) fromDir(name string) string {
+	relative, _ := filepath.Rel(filepath.Clean(r.Dir), name) // Both lie in the checkout.
+	return "./" + relative
 }
 
 func (r Run) validate() error {
@@ -117,6 +149,9 @@ func (r Run) validate() error {
 	}
 	if !groupName.MatchString(r.Group) {
 		return fmt.Errorf("%q cannot name an inventory group: use letters, digits, '.', '_' and '-'", r.Group)
+	}
+	if r.Inventoried != nil {
+		return Host{Name: "of the inventory", Port: r.Inventoried.Port, User: r.Inventoried.User}.validateLogin()
 	}
 	return validateHosts(r.Hosts)
 }

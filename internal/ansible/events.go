@@ -6,6 +6,8 @@ import (
 	"maps"
 	"os"
 	"slices"
+
+	"pinion/internal/playscan"
 )
 
 type eventKind string
@@ -17,14 +19,26 @@ const (
 	noFacts       eventKind = "no_facts"
 	noHosts       eventKind = "no_hosts"
 	playbookEnded eventKind = "end"
+	// unreadable is a result that the callback could not make sense of.
+	unreadable   eventKind = "unreadable"
+	hostsMatched eventKind = "hosts"
+	// leftOut is a pattern that the inventory knows, and that matches no host which plays may reach.
+	leftOut     eventKind = "left_out"
+	refusal     eventKind = "refusal"
+	newPassword eventKind = "new_password"
 )
 
-// event is one line from the callback. Its text is not masked yet.
+// event is one line from a plugin. Its text is not masked yet.
 type event struct {
 	Kind eventKind `json:"event"`
 	TaskResult
 	// Failures counts by host the failures that were neither ignored nor rescued.
 	Failures map[string]int `json:"failures"`
+	Pattern  string         `json:"pattern"`
+	Next     string         `json:"next"`
+	// Names are those of the Target's hosts in the inventory, and Unlisted those that the repository's lacks.
+	Names    []string `json:"names"`
+	Unlisted []string `json:"unlisted"`
 }
 
 // readEvents stops at the first damaged line. The last event is then missing, and without it no run is a success.
@@ -52,12 +66,18 @@ func (r Run) readEvents(name string) (events []event) {
 type history struct {
 	tasks []TaskResult
 	// unmatched are the plays that matched no host.
-	unmatched       []string
+	unmatched       []play
+	leftOut         map[string]bool
+	names, unlisted []string
+	refusal         failure
+	unreadable      string
 	began, finished bool
 }
 
+type play struct{ name, pattern string }
+
 func replay(events []event) history {
-	var h history
+	h := history{leftOut: map[string]bool{}}
 	started := 0
 	for _, e := range events {
 		switch e.Kind {
@@ -68,7 +88,17 @@ func replay(events []event) history {
 		case taskEnded:
 			h.tasks = append(h.tasks, e.TaskResult)
 		case noHosts:
-			h.unmatched = append(h.unmatched, e.Play)
+			h.unmatched = append(h.unmatched, play{e.Play, e.Pattern})
+		case leftOut:
+			h.leftOut[e.Pattern] = true
+		case hostsMatched:
+			h.names, h.unlisted = e.Names, e.Unlisted
+		case refusal:
+			h.refusal = failure{Refused, e.Message, e.Next}
+		case newPassword:
+			h.refusal = failure{Refused, e.Message, playscan.KeepSecret}
+		case unreadable:
+			h.unreadable = e.Message
 		case playbookEnded:
 			h.finished = true
 			markRescued(h.tasks, maps.Clone(e.Failures))

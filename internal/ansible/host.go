@@ -31,6 +31,19 @@ type Host struct {
 	HostKeys []string
 }
 
+// HostKeys holds keys by "address:port".
+type HostKeys map[string][]string
+
+// Inventoried is how plays log in to the hosts of the repository's inventory.
+type Inventoried struct {
+	// User and Port hold where the repository's variables name none.
+	User string
+	Port int
+	// TrustFirstUse accepts the key of a host that neither Trusted nor the worker knows.
+	TrustFirstUse bool
+	Trusted       HostKeys
+}
+
 func (h Host) address() string { return cmp.Or(h.Address, h.Name) }
 
 func (h Host) endpoint() string {
@@ -59,6 +72,12 @@ func (h Host) Validate() error {
 		return fmt.Errorf("%q cannot name a host: %s", h.Name, use)
 	case !isHostName(h.address()):
 		return fmt.Errorf("host %s has the address %q: %s, and give the port and user separately", h.Name, h.Address, use)
+	}
+	return h.validateLogin()
+}
+
+func (h Host) validateLogin() error {
+	switch {
 	case h.Port < 0 || h.Port > math.MaxUint16:
 		return fmt.Errorf("host %s has the port %d: use one from 1 to 65535", h.Name, h.Port)
 	case h.User != "" && !userName.MatchString(h.User):

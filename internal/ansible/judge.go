@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"pinion/internal/problem"
 )
 
 const (
@@ -14,6 +16,7 @@ const (
 	// exitParserError is also Ansible's status for an unreachable host, which leaves a result.
 	exitParserError = 4
 	hostKeyFailure  = "Host key verification failed"
+	givePassword    = "Add the password to the Target's secrets, and set vault_password_file in ansible.cfg to a committed script that prints it."
 )
 
 type failure struct {
@@ -23,11 +26,13 @@ type failure struct {
 
 func (r Run) judge(e ending) Report {
 	h := replay(e.events)
-	declared := r.declaredNames()
+	var ran []string
+	var shown map[string]string
+	r.Hosts, shown = r.named(h.names)
 	for i, task := range h.tasks {
-		h.tasks[i].Host = cmp.Or(declared[task.Host], task.Host)
+		ran, h.tasks[i].Host = append(ran, task.Host), cmp.Or(shown[task.Host], task.Host)
 	}
-	report := r.report(r.failure(e, h))
+	report := r.report(r.failure(e, h, ran), h)
 	for _, task := range h.tasks {
 		task.Play, task.Task, task.Message = r.brief(task.Play), r.brief(task.Task), r.brief(task.Message)
 		task.Host = r.brief(task.Host)
@@ -39,12 +44,21 @@ func (r Run) judge(e ending) Report {
 	return report
 }
 
-func (r Run) failure(e ending, h history) failure {
+func (r Run) failure(e ending, h history, ran []string) failure {
 	broken := slices.IndexFunc(h.tasks, func(t TaskResult) bool { return t.broke() && !t.Ignored })
 	reached := slices.ContainsFunc(h.tasks, func(t TaskResult) bool { return t.Status != StatusUnreachable })
+	unmatched := r.unmatched(h, ran)
 	switch {
 	case e.exit.Killed, e.exit.Interrupted && !h.finished:
 		return r.stopped(e)
+	case h.refusal.kind != None:
+		return r.refused(h.refusal)
+	case h.unreadable != "":
+		return failure{
+			NoResult,
+			fmt.Sprintf("Tasks of %s ran, and their results cannot be read: %s.", r.Playbook, r.brief(h.unreadable)),
+			"The log shows what they did. Install a version of ansible-core that Pinion's manual names, and run again.",
+		}
 	case broken >= 0 && (h.finished || e.exit.Code != exitParserError):
 		return r.taskFailure(h.tasks[broken])
 	case !e.exit.OK() && (!h.began || e.exit.Code == exitParserError):
@@ -55,8 +69,8 @@ func (r Run) failure(e ending, h history) failure {
 			fmt.Sprintf("Ansible stopped in the middle of %s: %s.", r.Playbook, r.brief(lastError(e.output))),
 			"Read the log for the cause, correct it and run again.",
 		}
-	case len(h.unmatched) > 0:
-		return r.matchedNoHost(h.unmatched[0])
+	case unmatched.kind != None:
+		return unmatched
 	case !h.finished, len(h.tasks) == 0:
 		return failure{
 			NoResult,
@@ -70,17 +84,43 @@ func (r Run) failure(e ending, h history) failure {
 }
 
 func (r Run) judgeListing(e ending) Report {
-	switch empty := listedPlay.FindStringSubmatch(e.output); {
+	h := replay(e.events)
+	switch {
 	case e.exit.Killed, e.exit.Interrupted && !e.exit.OK():
 		stopped := r.stopped(e)
 		stopped.next = "No task ran. Run again."
-		return r.report(stopped)
+		return r.report(stopped, h)
+	case h.refusal.kind != None:
+		return r.report(r.refused(h.refusal), h)
 	case !e.exit.OK():
-		return r.report(r.doesNotParse(e))
-	case empty != nil && (empty[1] == "1" || !r.AddsHosts):
-		return r.report(r.matchedNoHost(empty[2]))
+		return r.report(r.doesNotParse(e), h)
 	}
-	return Report{}
+	var matched, undecided []string
+	for _, listed := range listedPlay.FindAllStringSubmatch(e.output, -1) {
+		p, hosts := play{name: listed[2], pattern: listed[1]}, strings.Fields(listed[3])
+		switch {
+		case len(hosts) > 0:
+			matched = append(matched, hosts...)
+		case len(matched) == 0 || !r.AddsHosts:
+			h.unmatched = append(h.unmatched, p)
+		case !h.leftOut[p.pattern]:
+			undecided = append(undecided, r.brief(p.pattern))
+		}
+	}
+	report := r.report(r.unmatched(h, matched), h)
+	if len(undecided) > 0 {
+		report.Warnings = append(report.Warnings, fmt.Sprintf("%s has plays for %s, which the inventory does not know. "+
+			"Unless a task adds such hosts, the run fails: then add them to the inventory, as empty groups.", r.Playbook, problem.Some(undecided, 5)))
+	}
+	return report
+}
+
+// refused words what one of our plugins has refused.
+func (r Run) refused(f failure) failure {
+	if f.message = r.brief(f.message) + "."; noPassword.MatchString(f.message) {
+		f.next = givePassword
+	}
+	return f
 }
 
 func (r Run) stopped(e ending) failure {
@@ -98,6 +138,8 @@ func (r Run) stopped(e ending) failure {
 func (r Run) taskFailure(t TaskResult) failure {
 	cause := cmp.Or(r.brief(t.Message), "it gave no reason")
 	switch {
+	case t.Status == StatusFailed && noPassword.MatchString(t.Message):
+		return failure{TaskFailed, fmt.Sprintf("The task %q of %s needs an ansible-vault password: %s.", r.brief(t.Task), r.Playbook, cause), givePassword}
 	case t.Status == StatusFailed:
 		return failure{
 			TaskFailed,
@@ -110,6 +152,12 @@ func (r Run) taskFailure(t TaskResult) failure {
 			fmt.Sprintf("Host %s is unreachable for %s: %s.", t.Host, r.Playbook, cause),
 			"Check the host's address, port, user and key, and that the worker may reach it.",
 		}
+	case r.trustsFirstUse():
+		return failure{
+			HostKeyRefused,
+			fmt.Sprintf("Host %s showed another host key than the one trusted for it, so %s did not log in.", t.Host, r.Playbook),
+			"If the host was rebuilt, confirm its new key and add it to the worker's known_hosts. Otherwise find out what answers at its address.",
+		}
 	case slices.ContainsFunc(r.Hosts, func(h Host) bool { return h.Name == t.Host && len(h.HostKeys) > 0 }):
 		return failure{
 			HostKeyRefused,
@@ -120,28 +168,37 @@ func (r Run) taskFailure(t TaskResult) failure {
 	return failure{
 		HostKeyRefused,
 		fmt.Sprintf("Host %s showed a host key that the worker does not know, so %s did not log in.", t.Host, r.Playbook),
-		"Confirm the key, then declare it for the host or add it to the worker's known_hosts.",
+		"Confirm the key, then declare it for the host or add it to the worker's known_hosts. Or set trust_first_use under ssh_access.",
 	}
 }
 
 func (r Run) doesNotParse(e ending) failure {
-	return failure{
-		DoesNotParse,
-		fmt.Sprintf("The playbook %s does not parse: %s.", r.Playbook, r.brief(lastError(e.output))),
-		"Correct it; `ansible-playbook --syntax-check` shows more.",
+	cause := r.brief(lastError(e.output))
+	if noPassword.MatchString(e.output) {
+		return failure{Refused, fmt.Sprintf("%s needs an ansible-vault password: %s.", r.Playbook, cause), givePassword}
 	}
+	if source := unreadSource.FindStringSubmatch(e.output); source != nil {
+		return failure{
+			Refused,
+			fmt.Sprintf("Ansible cannot read the inventory %s.", r.brief(source[1])),
+			"The log has the cause. If that is no inventory, add it to ignore_patterns under [inventory] in ansible.cfg.",
+		}
+	}
+	next := "Correct it; `ansible-playbook --syntax-check` shows more."
+	if notInstalled.MatchString(cause) {
+		next = "Correct the name, or list the role or collection in a requirements.yml beside the playbook or its ansible.cfg."
+	}
+	return failure{DoesNotParse, fmt.Sprintf("The playbook %s does not parse: %s.", r.Playbook, cause), next}
 }
 
-func (r Run) matchedNoHost(play string) failure {
-	next := fmt.Sprintf("Set the play's hosts to all, %s, localhost or the name of one of the Target's hosts.", r.Group)
-	if len(r.Hosts) == 0 {
-		next = "The Target has no host: give it one, or set the play's hosts to localhost."
+func (r Run) report(f failure, h history) Report {
+	report := Report{Failure: f.kind, Message: r.secrets().String(f.message), Next: r.secrets().String(f.next)}
+	if len(h.unlisted) > 0 {
+		report.Warnings = []string{r.secrets().String(fmt.Sprintf(
+			"The inventory does not list %s, by name or address, so only the variables of the groups all and %s apply there.",
+			problem.Some(h.unlisted, 3), r.Group))}
 	}
-	return failure{MatchedNoHost, fmt.Sprintf("The play %q of %s matches no host.", r.brief(play), r.Playbook), next}
-}
-
-func (r Run) report(f failure) Report {
-	return Report{Failure: f.kind, Message: r.secrets().String(f.message), Next: r.secrets().String(f.next)}
+	return report
 }
 
 // brief masks before it reshapes, since a secret that is cut or rewrapped is no longer recognized.

@@ -91,6 +91,9 @@ func TestCheckSyntax(t *testing.T) {
 			contains(t, report.Message, map[ansible.FailureKind]string{
 				ansible.DoesNotParse: "no_such_module", ansible.MatchedNoHost: `"db"`,
 			}[c.want])
+			if c.addsHosts {
+				contains(t, fmt.Sprint(report.Warnings), "has plays for db")
+			}
 			if _, err := os.Stat(filepath.Join(r.Checkout, "ran")); err == nil || report.Failure != c.want || report.Began {
 				t.Errorf("ran: %v, report: %+v\n%s", err == nil, report, r.Log)
 			}

@@ -11,6 +11,8 @@ const (
 	HostKeyRefused FailureKind = "host key refused"
 	DoesNotParse   FailureKind = "does not parse"
 	MatchedNoHost  FailureKind = "matched no host"
+	// Refused is an inventory or a setting with which the playbook cannot run as declared.
+	Refused FailureKind = "refused"
 	// NoResult is an end without an error, but also without proof that any task ran.
 	NoResult    FailureKind = "no result"
 	Interrupted FailureKind = "interrupted"
@@ -38,7 +40,10 @@ type Report struct {
 	Hosts []HostResult
 	Tasks []TaskResult
 	// Began is false when surely no task ran.
-	Began bool
+	Began    bool
+	Warnings []string
+	// HostKeys are those of the inventory's hosts that are trusted since their first use.
+	HostKeys HostKeys
 }
 
 // OK reports success.

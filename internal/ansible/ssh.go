@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"pinion/internal/playscan"
 	"pinion/internal/process"
 )
 
@@ -24,7 +23,7 @@ func knownHostsFile(host int) string { return "known_hosts." + strconv.Itoa(host
 
 // pinnedArgs trust only the keys of one host, which therefore shares a connection with no other.
 func (w *workspace) pinnedArgs(host int) string {
-	return w.sshArgs(strconv.Itoa(host), w.file(knownHostsFile(host)), os.DevNull)
+	return w.sshArgs(strconv.Itoa(host), "yes", w.file(knownHostsFile(host)), os.DevNull)
 }
 
 // unpinnedArgs trust the keys that the worker knows.
@@ -36,19 +35,25 @@ func (w *workspace) unpinnedArgs() string {
 			quoted = append(quoted, `"`+strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%").Replace(file)+`"`)
 		}
 	}
-	return w.sshArgs("", strings.Join(quoted, " "), "/etc/ssh/ssh_known_hosts")
+	checking := "yes"
+	if w.run.trustsFirstUse() {
+		// ssh adds a new key to the first file.
+		checking, quoted = "accept-new", append([]string{w.file(firstUseFile)}, quoted...)
+	}
+	return w.sshArgs("", checking, strings.Join(quoted, " "), "/etc/ssh/ssh_known_hosts")
 }
 
 // sshArgs put our options before the repository's, because ssh keeps the first value that it gets for each.
-func (w *workspace) sshArgs(connection, userFiles, globalFile string) string {
+func (w *workspace) sshArgs(connection, checking, userFiles, globalFile string) string {
 	options := []string{
-		"StrictHostKeyChecking=yes",
+		"StrictHostKeyChecking=" + checking,
 		"UserKnownHostsFile=" + userFiles,
 		"GlobalKnownHostsFile=" + globalFile,
 		"KnownHostsCommand=none",
 		"NoHostAuthenticationForLocalhost=no",
 		"VerifyHostKeyDNS=no",
 		"UpdateHostKeys=no",
+		"HashKnownHosts=no",
 		// A quieter ssh would not say why it failed.
 		"LogLevel=ERROR",
 		"ControlMaster=auto",
@@ -62,7 +67,7 @@ func (w *workspace) sshArgs(connection, userFiles, globalFile string) string {
 	for _, option := range options {
 		fmt.Fprintf(&args, "-o '%s' ", strings.ReplaceAll(option, "'", `'\''`))
 	}
-	chosen := cmp.Or(w.run.Env["ANSIBLE_SSH_ARGS"], w.config[playscan.Setting{Section: "ssh_connection", Key: "ssh_args"}])
+	chosen := w.chosen("ANSIBLE_SSH_ARGS", "ssh_connection", "ssh_args")
 	// The last is only a default. Without it a task would wait forever on a host that has vanished.
 	return args.String() + chosen + " -o ServerAliveInterval=30"
 }

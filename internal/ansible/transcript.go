@@ -10,8 +10,15 @@ import (
 const keptOutput = 1 << 20
 
 var (
-	errorLine  = regexp.MustCompile(`(?m)^(?:\[ERROR\]:|ERROR[!:]) *(.*)(?:\n(?:.*\n)??Origin: (.*))?`)
-	listedPlay = regexp.MustCompile(`(?m)^  play #(\d+) \(.*?\): (.*)\tTAGS: .*\n    pattern: .*\n    hosts \(0\):`)
+	errorLine = regexp.MustCompile(`(?m)^(?:\[ERROR\]:|ERROR[!:]) *(.*)(?:\n(?:.*\n)??Origin: (.*))?`)
+	// olderPlace is how versions before 2.19 give the origin.
+	olderPlace = regexp.MustCompile(`The error appears to be in '(.*)': line (\d+)`)
+	listedPlay = regexp.MustCompile(`(?m)^  play #\d+ \((.*?)\): (.*)\tTAGS: .*\n    pattern: .*\n    hosts \(\d+\):((?:\n      .*)*)`)
+	failedRole = regexp.MustCompile(`(?s)\[WARNING\]: - (\S+ was NOT installed.*?)\n(?:\[ERROR\]|ERROR)`)
+	// unreadSource follows the warnings in which each plugin says why.
+	unreadSource = regexp.MustCompile(`Completely failed to parse inventory source (.*)`)
+	notInstalled = regexp.MustCompile(`(?i)the role '.*' was not found|couldn't resolve module/action`)
+	noPassword   = regexp.MustCompile(`(?i)vault password file .* not found|no vault secrets`)
 )
 
 // transcript passes output on and keeps its end.
@@ -41,6 +48,9 @@ func lastError(output string) string {
 		return output[strings.LastIndex(output, "\n")+1:]
 	}
 	cause, place := all[len(all)-1][1], all[len(all)-1][2]
+	if older := olderPlace.FindStringSubmatch(output); place == "" && older != nil {
+		place = older[1] + ":" + older[2]
+	}
 	if place == "" {
 		return cause
 	}

@@ -17,11 +17,30 @@ func (l literal) MarshalJSON() ([]byte, error) {
 
 // variables are the extra variables. Nothing in a repository outranks them, which is why ssh's options are here.
 func (w *workspace) variables() ([]byte, error) {
-	variables := map[string]json.Marshaler{
-		"ansible_ssh_args": json.RawMessage(`"{{ _pinion_pinned | default(_pinion_unpinned) }}"`),
-		"_pinion_unpinned": literal(w.unpinnedArgs()),
+	variables, err := literals(w.run.Vars)
+	if err != nil {
+		return nil, err
 	}
-	for name, value := range w.run.Vars {
+	variables["ansible_ssh_args"] = json.RawMessage(`"{{ _pinion_pinned | default(_pinion_unpinned) }}"`)
+	variables["_pinion_unpinned"] = literal(w.unpinnedArgs())
+	return json.Marshal(variables)
+}
+
+// facts are what the facts plugin reads.
+func (w *workspace) facts() ([]byte, error) {
+	facts, err := literals(w.run.Facts)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(struct {
+		Facts        map[string]json.Marshaler `json:"facts"`
+		BeatDefaults bool                      `json:"beat_defaults"`
+	}{facts, w.run.FactsBeatDefaults})
+}
+
+func literals(values map[string]json.RawMessage) (map[string]json.Marshaler, error) {
+	variables := map[string]json.Marshaler{}
+	for name, value := range values {
 		if name == "ansible_ssh_args" {
 			return nil, errors.New("the variable ansible_ssh_args is Pinion's own: use ansible_ssh_common_args")
 		}
@@ -36,7 +55,7 @@ func (w *workspace) variables() ([]byte, error) {
 			return nil, fmt.Errorf("the variable %s: %w", name, err)
 		}
 	}
-	return json.Marshal(variables)
+	return variables, nil
 }
 
 // literally marks every string in a valid JSON value as literal. It keeps the order of keys and the digits of numbers.

@@ -3,7 +3,7 @@ package ansible
 import (
 	"cmp"
 	"context"
-	_ "embed"
+	"embed"
 	"errors"
 	"fmt"
 	"os"
@@ -16,24 +16,27 @@ import (
 
 const (
 	callbackName  = "pinion_results"
-	inventoryFile = "inventory/hosts"
+	hostsFile     = "hosts.json"
+	factsFile     = "facts.json"
 	variablesFile = "variables.json"
 	eventsFile    = "events.jsonl"
 	agentSocket   = "agent"
 	filesLink     = "files"
+	installedLink = "installed"
 )
 
-//go:embed pinion_results.py
-var callbackSource []byte
+//go:embed plugins/callback/*.py plugins/inventory/*.py
+var plugins embed.FS
 
 // plainTempDir leaves room for ssh's socket names within the 104 bytes that a socket's path may take.
 var plainTempDir = regexp.MustCompile(`^/[\w./-]{0,15}$`)
 
 // workspace is the files and sockets of one run of ansible-playbook.
 type workspace struct {
-	run    Run
-	config playscan.Config
-	// short holds only sockets and a link into Scratch. Ansible and ssh see Scratch through that link, since
+	run       Run
+	config    playscan.Config
+	hasConfig bool
+	// short holds only sockets, and links to Scratch and Installed. Ansible and ssh see both through them, since
 	// between them they give a meaning to spaces, quotes, '%' and ':' in a path.
 	short     string
 	stopAgent func()
@@ -49,8 +52,8 @@ func openWorkspace(r Run) (*workspace, error) {
 		return nil, fmt.Errorf("make a folder for SSH's sockets: %w", err)
 	}
 	// Ansible itself reports a file that it cannot read.
-	config, _ := os.ReadFile(filepath.Join(r.Checkout, playscan.ConfigFile))
-	w := &workspace{run: r, config: playscan.ParseConfig(config), short: short, stopAgent: func() {}}
+	config, missing := os.ReadFile(filepath.Join(r.dir(), playscan.ConfigFile))
+	w := &workspace{run: r, config: playscan.ParseConfig(config), hasConfig: missing == nil, short: short, stopAgent: func() {}}
 	if err := w.prepare(); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(short))
 	}
@@ -62,7 +65,7 @@ func (w *workspace) prepare() error {
 	if err != nil {
 		return err
 	}
-	if err := w.write(files); err != nil {
+	if err := cmp.Or(w.write(files), w.linkInstalled()); err != nil {
 		return fmt.Errorf("prepare Ansible's files: %w", err)
 	}
 	if w.run.PrivateKey != "" {
@@ -72,16 +75,15 @@ func (w *workspace) prepare() error {
 }
 
 func (w *workspace) files() (map[string][]byte, error) {
-	inventory, err := w.inventory()
-	if err != nil {
+	hosts, hostsErr := w.targetHosts()
+	variables, variablesErr := w.variables()
+	facts, factsErr := w.facts()
+	if err := cmp.Or(hostsErr, variablesErr, factsErr); err != nil {
 		return nil, err
 	}
-	variables, err := w.variables()
-	if err != nil {
-		return nil, err
-	}
-	files := map[string][]byte{
-		inventoryFile: inventory, variablesFile: variables, eventsFile: nil, "callback/" + callbackName + ".py": callbackSource,
+	files := map[string][]byte{hostsFile: hosts, variablesFile: variables, factsFile: facts, eventsFile: nil}
+	if w.run.trustsFirstUse() {
+		files[firstUseFile] = w.run.Inventoried.Trusted.knownHosts()
 	}
 	for i, h := range w.run.Hosts {
 		keys, err := h.knownHosts()
@@ -103,8 +105,8 @@ func (w *workspace) write(files map[string][]byte) error {
 	if err != nil {
 		return err
 	}
-	errs := []error{os.Symlink(own, filepath.Join(w.short, filesLink))}
-	for _, folder := range []string{"home", "tmp", "inventory", "callback"} {
+	errs := []error{os.Symlink(own, filepath.Join(w.short, filesLink)), os.CopyFS(own, plugins)}
+	for _, folder := range []string{"home", "tmp"} {
 		errs = append(errs, os.Mkdir(filepath.Join(own, folder), 0o700))
 	}
 	for name, content := range files {

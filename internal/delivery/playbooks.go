@@ -11,6 +11,7 @@ import (
 
 	"pinion/internal/ansible"
 	"pinion/internal/change"
+	"pinion/internal/digest"
 	"pinion/internal/job"
 	"pinion/internal/ledger"
 	"pinion/internal/playscan"
@@ -26,6 +27,9 @@ func (b *bench) previewPlaybooks(ctx context.Context, plan change.Plan) (preview
 	if len(b.target.Playbooks) == 0 {
 		return nil, nil
 	}
+	if err := b.checkPlaybooks(ctx); err != nil {
+		return nil, err
+	}
 	// Until the plan is applied, the hosts are not known.
 	hosts, err := b.Records[b.Item.Name].Inventory(b.Declaration, b.target.Hosts)
 	settled := plan.Empty()
@@ -33,13 +37,13 @@ func (b *bench) previewPlaybooks(ctx context.Context, plan change.Plan) (preview
 		return nil, err
 	}
 	for _, playbook := range b.target.Playbooks {
-		run, err := b.playbook(ctx, playbook.Path, hosts, nil)
+		run, err := b.playbook(ctx, playbook, hosts, nil)
 		if err != nil {
 			return nil, err
 		}
 		preview, look := result.Playbook{Path: playbook.Path}, ansible.CheckSyntax
 		if playbook.Check && settled && b.Run.Operation.OnlyReads() {
-			if run, err = b.connected(ctx, playbook.Path, hosts); err != nil {
+			if run, err = b.connected(ctx, playbook, hosts); err != nil {
 				return nil, err
 			}
 			run.Check, look = true, ansible.Play
@@ -48,7 +52,8 @@ func (b *bench) previewPlaybooks(ctx context.Context, plan change.Plan) (preview
 		if err != nil {
 			return nil, err
 		}
-		if !report.OK() && (settled || report.Failure != ansible.MatchedNoHost) {
+		hostsToCome := !settled && (run.Inventoried == nil || b.scan(playbook).LiveInventory)
+		if !report.OK() && (!hostsToCome || report.Failure != ansible.MatchedNoHost) {
 			return nil, refuse(result.Failed.Because("%s", report.Message).Then("%s", report.Next))
 		}
 		if run.Check {
@@ -60,24 +65,35 @@ func (b *bench) previewPlaybooks(ctx context.Context, plan change.Plan) (preview
 	return previews, nil
 }
 
-// ownVariable is what a playbook finds under the name pinion.
-type ownVariable struct {
-	target.ID
-	Revision tree.Revision `json:"revision"`
-	Outputs  target.Values `json:"outputs"`
+// checkPlaybooks refuses what can be known without running any.
+func (b *bench) checkPlaybooks(ctx context.Context) error {
+	refusals, _ := b.target.PlaybookFindings(b.Catalog.Tree)
+	if len(refusals) > 0 {
+		return refuse(result.Failed.Because("%s: %s", refusals[0].Place, refusals[0].Cause).Then("%s", refusals[0].Remedy))
+	}
+	_, err := ansible.CheckVersion(ctx, b.env)
+	return err
 }
 
-func (b *bench) playbook(ctx context.Context, path string, hosts []target.Host, outputs target.Values) (run ansible.Run, err error) {
+func (b *bench) scan(p target.Playbook) playscan.Reads {
+	return playscan.Scan(b.Catalog.Tree, p.Path, p.Inventory...)
+}
+
+func (b *bench) playbook(ctx context.Context, p target.Playbook, hosts []target.Host, outputs target.Values) (run ansible.Run, err error) {
+	scan := b.scan(p)
 	run = ansible.Run{
-		Checkout: b.checkout(), Playbook: path, Group: string(b.Item.Name), Vars: maps.Clone(b.target.Variables), Env: b.env,
-		AddsHosts: playscan.Scan(b.Catalog.Tree, path).AddsHosts, Secrets: b.secrets, Log: b.log, Hold: []*os.File{b.Desk.Lock},
+		Checkout: b.checkout(), Dir: scan.Dir, Playbook: p.Path, Inventory: p.Inventory, Group: string(b.Item.Name), Env: b.env,
+		AddsHosts: scan.AddsHosts, FactsBeatDefaults: b.Catalog.HasMatrix, Secrets: b.secrets, Log: b.log, Hold: []*os.File{b.Desk.Lock},
 	}
 	for _, h := range hosts {
 		run.Hosts = append(run.Hosts, ansible.Host(h))
 	}
-	maps.Copy(run.Vars, b.inputs)
-	delete(run.Vars, "environment") // Ansible keeps this name for itself.
-	if run.Vars["pinion"], err = json.Marshal(ownVariable{b.ID(), b.Run.Revision, outputs}); err != nil {
+	if ssh := b.target.SSH; len(hosts) == 0 && !b.target.DeclaresHosts() {
+		run.Inventoried = &ansible.Inventoried{
+			User: ssh.User, Port: ssh.Port, TrustFirstUse: ssh.TrustFirstUse, Trusted: b.Records[b.Item.Name].HostKeys,
+		}
+	}
+	if run.Vars, run.Facts, err = b.playbookVariables(outputs); err != nil {
 		return run, err
 	}
 	if ref := b.choose(b.target.SSH.Key); ref != nil {
@@ -85,18 +101,50 @@ func (b *bench) playbook(ctx context.Context, path string, hosts []target.Host, 
 			return run, err
 		}
 	}
-	run.Scratch, err = os.MkdirTemp(b.dir, "")
+	if run.Scratch, err = os.MkdirTemp(b.dir, ""); err != nil || len(scan.Install.Files) == 0 {
+		return run, err
+	}
+	fetching := run
+	fetching.Env = b.env.With(b.fetchEnv)
+	// What one project's credentials have fetched is not for another.
+	content := digest.Of([]digest.Digest{digest.Of(b.Run.Project), scan.Install.Content})
+	run.Installed, err = b.Desk.Installed(ctx, content, func(dir string) error { return ansible.Install(ctx, fetching, scan.Install.Files, dir) })
 	return run, err
 }
 
+// ownVariable is what a playbook finds under the name pinion, besides the Target's facts.
+type ownVariable struct {
+	target.ID
+	Namespace target.Name   `json:"namespace"`
+	Revision  tree.Revision `json:"revision"`
+	Outputs   target.Values `json:"outputs"`
+}
+
+func (b *bench) playbookVariables(outputs target.Values) (explicit, facts target.Values, err error) {
+	explicit, facts = merged(b.target.Variables, b.inputs), merged(b.target.Implicit)
+	maps.DeleteFunc(explicit, func(name string, _ json.RawMessage) bool { return !b.target.Sets(name) })
+	own := merged(b.target.Attributes, facts)
+	fixed, err := json.Marshal(ownVariable{b.ID(), b.Item.Name, b.Run.Revision, outputs})
+	if err == nil {
+		err = json.Unmarshal(fixed, &own)
+	}
+	if err == nil {
+		explicit["pinion"], err = json.Marshal(own)
+	}
+	// Ansible keeps this name for itself.
+	delete(explicit, "environment")
+	delete(facts, "environment")
+	return explicit, facts, err
+}
+
 // connected is a playbook that is about to log in, with the Target's outputs and the hosts' keys.
-func (b *bench) connected(ctx context.Context, path string, hosts []target.Host) (ansible.Run, error) {
+func (b *bench) connected(ctx context.Context, p target.Playbook, hosts []target.Host) (ansible.Run, error) {
 	known, err := b.known(ctx)
 	if err != nil {
 		return ansible.Run{}, err
 	}
-	run, err := b.playbook(ctx, path, hosts, known.Outputs)
-	if err == nil && playscan.Scan(b.Catalog.Tree, path).Remote {
+	run, err := b.playbook(ctx, p, hosts, known.Outputs)
+	if err == nil && b.scan(p).Remote {
 		b.reach(ctx, run.Hosts)
 	}
 	return run, err
@@ -108,7 +156,12 @@ func (e *Engine) RunPlaybook(ctx context.Context, w job.Write) (result.Verdict, 
 		return v, err
 	}
 	return e.afterPreview(ctx, w.Attempt, func(ctx context.Context, b *bench) (result.Verdict, error) {
-		run, err := b.connected(ctx, w.Playbook, b.Records[w.Item.Name].Hosts)
+		// This need not be the worker that made the preview.
+		if _, err := ansible.CheckVersion(ctx, b.env); err != nil {
+			return b.verdict(ctx, err)
+		}
+		declared := slices.IndexFunc(b.target.Playbooks, func(p target.Playbook) bool { return p.Path == w.Playbook })
+		run, err := b.connected(ctx, b.target.Playbooks[declared], b.Records[w.Item.Name].Hosts)
 		if err != nil {
 			return b.verdict(ctx, err)
 		}
@@ -131,9 +184,17 @@ func (b *bench) play(ctx context.Context, w job.Write, run ansible.Run) (end end
 		end.verdict = b.masked(result.Failed.Because("%s", report.Message).Then("%s", report.Next))
 	}
 	log, trusted := b.keepLog(w.Step), b.Records[w.Item.Name].HostKeys
+	if len(report.HostKeys) > 0 {
+		trusted = report.HostKeys
+	}
 	end.store = func(tx *ledger.Tx, r *record.Record) error {
 		r.HostKeys = trusted
 		return errors.Join(log(tx), amend(tx, w.Attempt, func(t *result.Target) {
+			for _, warning := range report.Warnings {
+				if !slices.Contains(t.Warnings, warning) {
+					t.Warnings = append(t.Warnings, warning)
+				}
+			}
 			if i := slices.IndexFunc(t.Playbooks, func(p result.Playbook) bool { return p.Path == w.Playbook }); i >= 0 {
 				t.Playbooks[i] = played(w.Playbook, report, cmp.Or(end.verdict.Outcome, result.Failed))
 			}

@@ -3,13 +3,17 @@ package playscan
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 
 	"pinion/internal/problem"
 	"pinion/internal/tree"
 )
 
-var variableFolders = []string{"group_vars", "host_vars"}
+var (
+	variableFolders = []string{"group_vars", "host_vars"}
+	namesPlugin     = regexp.MustCompile(`(?m)^\W*plugin\W*:`)
+)
 
 // inventory covers each source, and the variables beside it.
 func (s *scanner) inventory(sources []string) {
@@ -21,6 +25,7 @@ func (s *scanner) inventory(sources []string) {
 				"Commit it, or name another beside the playbook's path, as inventory.")
 		}
 		if onWorker(source) {
+			s.reads.LiveInventory = true
 			continue
 		}
 		at, dir := scope{file: source, playbookDir: s.top}, source
@@ -53,8 +58,10 @@ func (s *scanner) hostList(at scope) {
 		data, err := tree.ReadFile(s.tree, at.file)
 		// A script may read anything. Ansible takes an executable file without "#!" for an ordinary one.
 		if err != nil || resolved.Kind == tree.Executable && len(data) > 1 && string(data[:2]) == "#!" {
+			s.reads.LiveInventory = true
 			s.giveUp(at, variables)
 		} else if at.line = 1; s.affords(at, regexpCost, len(data)) {
+			s.reads.LiveInventory = s.reads.LiveInventory || namesPlugin.Match(data)
 			s.expressions(at, string(data))
 			s.mention(at, nameSeparator.Split(string(data), -1)...)
 		}

@@ -27,6 +27,12 @@ func TestLocate(t *testing.T) {
 
 func TestANamedInventoryReplacesTheConfigured(t *testing.T) {
 	repo := files{site: "- hosts: all", "ansible.cfg": "[defaults]\ninventory=dev/hosts", "dev/hosts": "", "prod/hosts": "", "cloud.py": "#!/bin/sh"}
+	repo["aws.yml"] = "---\nplugin: amazon.aws.aws_ec2"
+	for source, want := range map[string]bool{"prod": false, "cloud.py": true, "aws.yml": true} {
+		if got := playscan.Scan(repo, site, source).LiveInventory; got != want {
+			t.Errorf("%s: live is %v", source, got)
+		}
+	}
 	if paths := playscan.Scan(repo, site, "prod/hosts").Paths; !slices.Contains(paths, "prod/group_vars") || slices.Contains(paths, "dev/hosts") {
 		t.Errorf("it reads %q", paths)
 	}

@@ -23,9 +23,11 @@ type Reads struct {
 	Remote bool
 	// AddsHosts means that a task may add hosts or groups, so that only a run shows what later plays match.
 	AddsHosts bool
-	Install   Install
-	Obstacles []Obstacle
-	Warnings  problem.List
+	// LiveInventory means that the inventory's hosts come from elsewhere than the commit.
+	LiveInventory bool
+	Install       Install
+	Obstacles     []Obstacle
+	Warnings      problem.List
 }
 
 // Scan follows a playbook through everything that it imports, includes and looks up. An inventory replaces that of

@@ -32,11 +32,12 @@ func (f files) List(dir string) ([]tree.Entry, error) {
 	for _, e := range listed {
 		content := f[strings.TrimPrefix(dir+"/"+e.Name(), "./")]
 		entry := tree.Entry{Name: e.Name(), Kind: tree.File, Hash: tree.Hash(content)}
-		if e.IsDir() {
+		switch {
+		case e.IsDir():
 			entry.Kind = tree.Dir
-		} else if strings.HasPrefix(content, "-> ") {
+		case strings.HasPrefix(content, "-> "):
 			entry.Kind = tree.Symlink
-		} else if strings.HasPrefix(content, "#!") {
+		case strings.HasPrefix(content, "#!"):
 			entry.Kind = tree.Executable
 		}
 		entries = append(entries, entry)

@@ -150,6 +150,11 @@ func (r *reader) inventory(n *yamlfile.Node) string {
 	return r.path(n, resolved.Kind == tree.Dir)
 }
 
+// DeclaresHosts holds even while the root's output lists none, or is not known yet.
+func (t *Target) DeclaresHosts() bool {
+	return len(t.Hosts) > 0 || t.Scan.Outputs["host"] || t.Scan.Outputs["hosts"]
+}
+
 // Sets reports whether variables or inputs give a variable its value.
 func (t *Target) Sets(variable string) bool {
 	_, isInput := t.Inputs[variable]

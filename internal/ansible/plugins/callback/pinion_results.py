@@ -14,11 +14,14 @@ extends_documentation_fragment:
 
 import json
 import os
+import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from ansible.errors import AnsibleError
 from ansible.plugins.callback import default
 from ansible.plugins.connection import ConnectionBase
+from ansible.plugins.loader import lookup_loader
 
 if TYPE_CHECKING:
     from ansible.executor.stats import AggregateStats
@@ -62,6 +65,31 @@ def keep_local_files_in_scratch() -> None:
     ConnectionBase.update_vars = redirect
 
 
+def refuse_new_passwords() -> None:
+    """Fail a password lookup that would keep a new password in the checkout, before any host gets it."""
+    # Ansible loads the plugin once for each form of its name. A repository may have its own under the short one.
+    loaded = (sys.modules[lookup_loader.get(name, class_only=True).__module__] for name in ("password", "ansible.builtin.password"))
+    modules = [module for module in loaded if hasattr(module, "_write_password_file")]
+    write = modules[-1]._write_password_file
+    checkout = os.path.realpath(os.environ["PINION_CHECKOUT"]) + os.sep
+
+    def guarded(b_path: bytes, content: str) -> None:
+        path = os.path.realpath(os.fsdecode(b_path))
+        if path.startswith(checkout) and not os.path.exists(path):
+            cause = f"The password lookup keeps its password in {path.removeprefix(checkout)}, which is not committed: every run would make a new one."
+            record("new_password", message=cause)
+            raise AnsibleError(cause)
+        write(b_path, content)
+
+    for module in modules:
+        module._write_password_file = guarded
+
+
+def part(result: CallbackTaskResult, name: str) -> Any:
+    """A result's host, task and result are public only since ansible-core 2.19."""
+    return getattr(result, name if hasattr(result, name) else "_" + name)
+
+
 class CallbackModule(default.CallbackModule):
     """A stdout callback, because Ansible runs nothing when that one does not load."""
 
@@ -69,19 +97,24 @@ class CallbackModule(default.CallbackModule):
 
     def __init__(self) -> None:
         super().__init__()
-        self.play_name = ""
+        self.play_name = self.play_hosts = ""
         keep_local_files_in_scratch()
+        refuse_new_passwords()
 
-    def record_result(self, result: CallbackTaskResult, status: str, ignored: bool = False) -> None:
-        record(
-            "result",
-            play=self.play_name,
-            task=result.task_name,
-            host=result.host.get_name(),
-            status=status,
-            ignored=bool(ignored),
-            message=cause(result.result) if status in ("failed", "unreachable") else "",
-        )
+    def record_result(self, result: CallbackTaskResult, status: str | None, ignored: bool = False) -> None:
+        """With no status, the task succeeded. Ansible only warns of an error in a callback, and goes on."""
+        try:
+            record(
+                "result",
+                play=self.play_name,
+                task=result.task_name,
+                host=part(result, "host").get_name(),
+                status=status or ("changed" if result.is_changed() else "ok"),
+                ignored=bool(ignored or status == "unreachable" and part(result, "task").ignore_unreachable),
+                message=cause(part(result, "result")) if status in ("failed", "unreachable") else "",
+            )
+        except Exception as error:
+            record("unreadable", message=repr(error))
 
     def _handle_warnings_and_exception(self, result: CallbackTaskResult) -> None:
         """Ansible would print these even for a no_log task, and they may quote its values."""
@@ -92,10 +125,11 @@ class CallbackModule(default.CallbackModule):
 
     def v2_playbook_on_play_start(self, play: Play) -> None:
         self.play_name = play.get_name()
+        self.play_hosts = ",".join(play.hosts)
         super().v2_playbook_on_play_start(play)
 
     def v2_playbook_on_no_hosts_matched(self) -> None:
-        record("no_hosts", play=self.play_name)
+        record("no_hosts", play=self.play_name, pattern=self.play_hosts)
         super().v2_playbook_on_no_hosts_matched()
 
     def v2_runner_on_start(self, host: Host, task: Task) -> None:
@@ -103,7 +137,7 @@ class CallbackModule(default.CallbackModule):
         super().v2_runner_on_start(host, task)
 
     def v2_runner_on_ok(self, result: CallbackTaskResult) -> None:
-        self.record_result(result, "changed" if result.is_changed() else "ok")
+        self.record_result(result, None)
         super().v2_runner_on_ok(result)
 
     def v2_runner_on_skipped(self, result: CallbackTaskResult) -> None:
@@ -115,8 +149,8 @@ class CallbackModule(default.CallbackModule):
         super().v2_runner_on_failed(result, ignore_errors)
 
     def v2_runner_on_unreachable(self, result: CallbackTaskResult) -> None:
-        self.record_result(result, "unreachable", result.task.ignore_unreachable)
-        if result.task.action == "gather_facts":
+        self.record_result(result, "unreachable")
+        if part(result, "task").action == "gather_facts":
             record("no_facts")
         super().v2_runner_on_unreachable(result)
 

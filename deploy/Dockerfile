@@ -12,7 +12,7 @@ FROM ghcr.io/opentofu/opentofu:1.11.5-minimal AS tofu
 FROM python:3.13.11-slim-bookworm
 # ssh refuses to run as a user who has no account.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates curl git openssh-client \
+    && apt-get install --yes --no-install-recommends ca-certificates curl git git-lfs openssh-client \
     && rm -rf /var/lib/apt/lists/* \
     && pip install --no-cache-dir ansible-core==2.20.3 \
     && useradd --uid 10001 --user-group --create-home --home-dir /var/lib/pinion pinion

@@ -12,6 +12,9 @@ import (
 	"pinion/internal/result"
 )
 
+// addedFiles matches the files that Pinion itself puts in a root.
+const addedFiles = "zz_pinion_*"
+
 // workdir is a private folder, with a checkout in it.
 type workdir struct {
 	dir    string
@@ -44,7 +47,9 @@ func (b *bench) checkOut(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	err = snapshot.Checkout(ctx, b.checkout(), git.CheckoutSpec{Needs: b.Catalog.Coverage[b.target.Name].Needs, MainBranch: p.main})
+	err = snapshot.Checkout(ctx, b.checkout(), git.CheckoutSpec{
+		Needs: b.Catalog.Coverage[b.target.Name].Needs, MainBranch: p.main, Ignore: []string{addedFiles},
+	})
 	if unavailable := new(git.UnavailableError); errors.As(err, &unavailable) {
 		return refuse(result.Blocked.Because("%s", problem.Sentence(err)))
 	}

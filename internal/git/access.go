@@ -50,12 +50,7 @@ func newClient(source Source, personal bool) *client {
 		names = slices.Concat(names, userSettings)
 	}
 	env, _ := process.Allowed(os.Environ(), names) // None of these names is refused.
-	c := &client{env: env.With(source.Env), credentials: source.Credentials, personal: personal, mirrorDir: absolute(source.MirrorDir)}
-	if !personal {
-		// Whether git reads this by itself depends on how it was built.
-		c.credentials.CAFile = cmp.Or(c.credentials.CAFile, env["SSL_CERT_FILE"])
-	}
-	return c
+	return &client{env: env.With(source.Env), credentials: source.Credentials, personal: personal, mirrorDir: absolute(source.MirrorDir)}
 }
 
 // Access lets git, and a program that runs git, use the worker's credentials with the repository's own host and no

@@ -18,6 +18,8 @@ type CheckoutSpec struct {
 	Needs []string
 	// MainBranch is the branch that HEAD names if it contains the commit.
 	MainBranch string
+	// Ignore are patterns, as in .gitignore, for the files that the caller adds and `git status` should not show.
+	Ignore []string
 }
 
 // UnavailableError names something needed whose content the commit does not hold, and that could not be had.
@@ -42,26 +44,26 @@ func (s *Snapshot) Checkout(ctx context.Context, dir string, spec CheckoutSpec) 
 	if err != nil {
 		return err
 	}
-	return checkout{snapshot: s, dir: dir, at: ".", needs: spec.Needs}.write(ctx, spec.MainBranch)
+	return checkout{CheckoutSpec: spec, snapshot: s, dir: dir, at: "."}.write(ctx)
 }
 
 // checkout is the work on one repository: the top one, or a submodule.
 type checkout struct {
+	CheckoutSpec
 	snapshot *Snapshot
 	// dir holds no link.
 	dir string
-	// at is dir's path in the top repository, to which needs refer.
-	at    string
-	needs []string
+	// at is dir's path in the top repository, to which Needs refer.
+	at string
 }
 
-func (c checkout) write(ctx context.Context, main string) error {
+func (c checkout) write(ctx context.Context) error {
 	s := c.snapshot
 	parts, err := s.parts(ctx)
 	if err != nil {
 		return err
 	}
-	if err := s.writeGitDir(ctx, filepath.Join(c.dir, ".git"), main); err != nil {
+	if err := s.writeGitDir(ctx, filepath.Join(c.dir, ".git"), c.CheckoutSpec); err != nil {
 		return err
 	}
 	if _, err := c.git(ctx, "read-tree", "--reset", "-u", head); err != nil {
@@ -80,7 +82,7 @@ func (c checkout) git(ctx context.Context, args ...string) (string, error) {
 
 func (c checkout) needed(name string) bool {
 	name = path.Join(c.at, name)
-	return slices.ContainsFunc(c.needs, func(need string) bool { return tree.Within(need, name) || tree.Within(name, need) })
+	return slices.ContainsFunc(c.Needs, func(need string) bool { return tree.Within(need, name) || tree.Within(name, need) })
 }
 
 // lacks is nil where the checkout can do without.

@@ -15,8 +15,8 @@ import (
 
 // writeGitDir makes the .git folder that `git clone --shared` would, as gitrepository-layout(5) describes it. That
 // command takes several processes, and copies the objects of a shallow or partial clone.
-func (s *Snapshot) writeGitDir(ctx context.Context, dir, main string) error {
-	r := s.repository
+func (s *Snapshot) writeGitDir(ctx context.Context, dir string, spec CheckoutSpec) error {
+	r, main := s.repository, spec.MainBranch
 	all, err := r.refs(ctx, branchPrefix, tagPrefix, originPrefix)
 	if err != nil {
 		return err
@@ -25,6 +25,9 @@ func (s *Snapshot) writeGitDir(ctx context.Context, dir, main string) error {
 	files := map[string]string{
 		head:     s.commit.String() + "\n",
 		"config": "[core]\n\tlogAllRefUpdates = true\n\tattributesFile = " + os.DevNull + "\n[submodule]\n\tactive = .\n",
+	}
+	if len(spec.Ignore) > 0 {
+		files["info/exclude"] = strings.Join(spec.Ignore, "\n") + "\n"
 	}
 	if r.origin.shown != "" {
 		files["config"] += fmt.Sprintf("[remote \"origin\"]\n\turl = %s\n\tfetch = +refs/heads/*:%s*\n", configString(r.origin.shown), originPrefix)

@@ -33,7 +33,7 @@ var (
 	// fetchCommand keeps each download as one pack, so a commit never arrives without its files.
 	fetchCommand = []string{
 		"-c", "fetch.unpackLimit=1", "-c", "fetch.writeCommitGraph=false",
-		"fetch", "--progress", "--no-tags", "--update-shallow", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules",
+		"fetch", "--progress", "--no-tags", "--refmap=", "--update-shallow", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules",
 	}
 	// repackCommand drops no object: a run may have pinned a commit that is on no branch any more.
 	repackCommand = []string{

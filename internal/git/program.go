@@ -18,6 +18,8 @@ const (
 	gitGrace = 2 * time.Second
 	// fetchTimeout covers the first fetch of a large repository, and the wait for another process's.
 	fetchTimeout = 10 * time.Minute
+	// answerTimeout covers connecting, signing in and listing the refs.
+	answerTimeout = 30 * time.Second
 	// maxSilence is well above the pauses of a server that is building a pack, which reports its progress.
 	maxSilence = time.Minute
 	// maxArguments keeps a command line well inside every system's limit.
@@ -76,7 +78,7 @@ func (in invocation) run(ctx context.Context, args ...string) (string, error) {
 func (in invocation) transfer(ctx context.Context, args ...string) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	silence := time.AfterFunc(maxSilence, func() { cancel(errSilent) })
+	silence := time.AfterFunc(answerTimeout, func() { cancel(errSilent) })
 	defer silence.Stop()
 	in.heard = func() { silence.Reset(maxSilence) }
 	_, err := in.run(ctx, args...)

@@ -131,6 +131,32 @@ func TestWorkersShareAMirror(t *testing.T) {
 	}
 }
 
+func TestAMirrorOfTheFirstReleaseOpens(t *testing.T) {
+	l, err := parseLocation("https://me:s3cret@example.com/team/shop.git/")
+	check(t, err)
+	if got := storeFor("mirrors", l); got != "mirrors/shop-3c4875a523cab513.git" {
+		t.Errorf("the mirror is looked for in %s", got)
+	}
+
+	origin := newRepo(t)
+	gone := origin.commit(files{"a": "only in the mirror"})
+	source := sourceOf(t, githost.HTTPS(t, origin.dir))
+	old := repo{t, storeFor(source.MirrorDir, location{shown: source.Location, path: "repo.git"})}
+	old.write(files{
+		"config": "[core]\n\trepositoryformatversion = 0\n\tbare = true\n", "HEAD": "ref: refs/heads/main\n", "fetch.lock": "",
+		"packed-refs": fmt.Sprintf("%s refs/heads/deleted\n%[1]s refs/heads/main\n", gone), "staging/packed-refs": "half",
+	})
+	check(t, errors.Join(os.MkdirAll(old.path("objects/pack"), 0o700), os.Mkdir(old.path("refs"), 0o700)))
+	origin.pipe("main", "pack-objects", "--revs", old.path("objects/pack/pack"))
+	origin.write(files{"a": "rewritten"})
+	origin.git("commit", "-q", "--all", "--amend", "-m", "rewritten")
+
+	r := open(t, source)
+	wantRef(t, r, "HEAD", origin.rev("HEAD"))
+	wantNoRef(t, r, "deleted")
+	wantFile(t, Files(wantCheckout(t, r, gone).dir), "a", "only in the mirror")
+}
+
 func TestTokenInTheURL(t *testing.T) {
 	origin := newRepo(t)
 	tip := origin.commit(nil)

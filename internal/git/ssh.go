@@ -78,12 +78,12 @@ func (l location) sshPattern() string {
 	return quote(l.host + " " + cmp.Or(l.port, "22"))
 }
 
-// usualSSH runs the program that git would have chosen.
+// usualSSH runs the program that git would have chosen, by any settings but those of the folder it runs in.
 func (c *client) usualSSH() string {
 	if command := c.env["GIT_SSH_COMMAND"]; command != "" {
 		return command + ` "$@"`
 	}
-	return `eval "$(git config core.sshCommand || echo '"${GIT_SSH:-ssh}"')" '"$@"'`
+	return `eval "$(git -C / config core.sshCommand || echo '"${GIT_SSH:-ssh}"')" '"$@"'`
 }
 
 func sshOption(name string, paths ...string) string {

@@ -31,7 +31,8 @@ func (c checkout) writeSubmodules(ctx context.Context, links []gitlink) error {
 			}
 			continue
 		}
-		if err := (checkout{snapshot: inner, dir: dir, at: path.Join(c.at, link.path), needs: c.needs}).write(ctx, ""); err != nil {
+		spec := CheckoutSpec{Needs: c.Needs, Ignore: c.Ignore}
+		if err := (checkout{CheckoutSpec: spec, snapshot: inner, dir: dir, at: path.Join(c.at, link.path)}).write(ctx); err != nil {
 			return err
 		}
 	}

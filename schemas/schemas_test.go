@@ -58,7 +58,9 @@ func (k kind) problems(doc value) problem.List {
 	files := treetest.Files{"pinion.yaml": "project: shop", "targets/app/main.tf": "locals {}"}
 	switch k {
 	case settings:
-		files["pinion.yaml"] = text
+		if files["pinion.yaml"] = text; strings.HasPrefix(text, `{"defaults":{"delegated"`) {
+			files = files.Without("targets/app/main.tf").With(treetest.Files{"targets/app/target.yaml": ""})
+		}
 	case matrix:
 		files["pinion.yaml"] = "{project: shop, matrix: '{environment}.yaml', providers: {aws: {provisioner: terraform}}}"
 		files["default.yaml"] = text

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"pinion/internal/devserver"
@@ -21,6 +22,13 @@ func (s *starter) location() string {
 		return top
 	}
 	return s.repo
+}
+
+// inCI goes by the variable that most systems set, and by those of the ones that do not.
+func inCI() bool {
+	return slices.ContainsFunc([]string{"CI", "GITHUB_ACTIONS", "TF_BUILD", "JENKINS_URL", "TEAMCITY_VERSION", "CODEBUILD_BUILD_ID"}, func(name string) bool {
+		return !slices.Contains([]string{"", "0", "false"}, strings.ToLower(os.Getenv(name)))
+	})
 }
 
 // startLocal runs a server and a worker, and fills in the request's project. The context that it returns ends
@@ -42,6 +50,12 @@ func (f *follower) startLocal(ctx context.Context, request *job.Request) (_ cont
 	settings, err := f.settings(ctx, []string{f.location()}, f.location())
 	if err != nil {
 		return nil, nil, err
+	}
+	if !f.kind.OnlyReads() && inCI() && f.dataDir == "" {
+		if settings.KeepsState = false; settings.Ledger == "" {
+			return nil, nil, wrongCallf("in CI, the default data directory goes with the runner, and the ledger and any local state would go with it: " +
+				"give a --ledger that lasts and keep each state in a remote backend, or give a --data-dir that lasts")
+		}
 	}
 	if !f.kind.OnlyReads() {
 		release, err := settings.Dir.Own(ctx, "", func() { f.say("Waiting for another starter --local on %s.", settings.Dir) })

@@ -127,7 +127,9 @@ func (in *inspection) base(ctx context.Context) *selection.Catalog {
 func (in *inspection) target(ctx context.Context, item job.Item) result.Target {
 	t, _ := in.pinned.Target(item.Name)
 	verdict := result.Ready.Because("It is valid. The live Plan is missing.")
-	if err := in.validate(ctx, t); err != nil {
+	if len(t.Before) > 0 {
+		verdict = result.Ready.Because("Only its declaration is valid: before does not run for a commit that is not trusted. The live Plan is missing.")
+	} else if err := in.validate(ctx, t); err != nil {
 		verdict = result.Failed.Because("%s", problem.Sentence(err))
 	}
 	done := job.Work{Run: job.Run{Revision: in.pinned.Revision}, Item: item, Declaration: t.Declaration}.Result(verdict)
@@ -153,8 +155,15 @@ func (in *inspection) validate(ctx context.Context, t *registry.Target) error {
 	}
 	env, _ := process.Allowed(os.Environ(), nil) // Only a name to pass can be refused.
 	env["HOME"] = dir                            // The real one holds logins to clouds and registries.
-	root, err := tofu.Open(tofu.Setup{
-		Checkout: checkout, Dir: t.Root, Scratch: dir, Env: env, Backend: t.Backend, Cache: in.cache, Scan: t.Scan, Log: io.Discard,
+	if t.Unseen {
+		if t, err = in.pinned.InCheckout(*t, git.Files(checkout)); err != nil {
+			return err
+		}
+	}
+	root, err := tofu.Open(ctx, tofu.Setup{
+		Checkout: checkout, Dir: t.Root, Scratch: dir, Env: env, FetchEnv: process.Env{"GIT_TERMINAL_PROMPT": "0", "GIT_SSH_COMMAND": "ssh -o BatchMode=yes"},
+		Engine: t.Engine, Version: t.Version, Backend: tofu.Backend{Backend: t.Backend}, VarFiles: t.VarFiles, Variables: t.RootVariables(nil),
+		Cache: in.cache, Scan: t.Scan, Log: io.Discard,
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", t.Root, err)

@@ -15,6 +15,7 @@ import (
 	"pinion/internal/result"
 	"pinion/internal/scaffold"
 	"pinion/internal/target"
+	"pinion/internal/tree"
 )
 
 type validation struct {
@@ -52,7 +53,7 @@ func (s *starter) validate() *cobra.Command {
 			} else if err != nil {
 				return err
 			}
-			return s.printValidation(r, validationOf(r, more))
+			return s.printValidation(r, validationOf(r, files, more))
 		}),
 	}
 	cmd.Flags().StringVar(&s.env, "env", "", "the environment; required with a matrix")
@@ -61,14 +62,15 @@ func (s *starter) validate() *cobra.Command {
 	return cmd
 }
 
-// validationOf adds what stops only one Target in a run: a root that does not parse.
-func validationOf(r *registry.Registry, more problem.List) validation {
+// validationOf adds what stops only one Target in a run: a root that does not parse, or a playbook that is refused.
+func validationOf(r *registry.Registry, files tree.Tree, more problem.List) validation {
 	v := validation{
 		Scope: r.Scope, Outcome: result.Ready, Targets: append([]registry.Target{}, r.Targets...),
 		Metadata: r.Metadata, Spec: r.Spec, Errors: more, Warnings: r.Warnings,
 	}
 	for _, t := range r.Targets {
-		v.Errors = append(v.Errors, t.Scan.Broken...)
+		refusals, warnings := t.PlaybookFindings(files)
+		v.Errors, v.Warnings = append(append(v.Errors, t.Scan.Broken...), refusals...), append(v.Warnings, warnings...)
 	}
 	if v.Errors, v.Warnings = v.Errors.Sorted(), v.Warnings.Sorted(); len(v.Errors) > 0 {
 		v.Outcome = result.Failed

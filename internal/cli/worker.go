@@ -18,8 +18,9 @@ import (
 	"pinion/internal/endpoint"
 	"pinion/internal/host"
 	"pinion/internal/job"
-	"pinion/internal/process"
 	"pinion/internal/runs"
+	"pinion/internal/target"
+	"pinion/internal/tofu"
 )
 
 type worker struct {
@@ -137,8 +138,8 @@ func (w *worker) run(ctx context.Context) error {
 		go h.Listen(listener, client, log)
 	}
 	go h.KeepSchedules(ctx, client, log)
-	if _, err := process.Find("tofu", "opentofu"); err != nil {
-		log.Warn("Every Target that runs OpenTofu will fail", "cause", err)
+	if len(tofu.Programs(target.TofuEngine))+len(tofu.Programs(target.TerraformEngine)) == 0 {
+		log.Warn("Every Target that has a root will fail: neither tofu nor terraform is on PATH")
 	}
 	for _, setting := range []string{"PINION_CLOUDFLARE_API", "PINION_GITHUB_API", "PINION_GITHUB_URL", "PINION_TFE_ADDRESS"} {
 		if endpoint.InTheClear(os.Getenv(setting)) {

@@ -65,9 +65,10 @@ type applied struct {
 	untouched func(change.Address) bool
 	statuses  map[change.Address]change.Status
 	// after is nil if the state could not be read.
-	after  *state.State
-	rescue *record.Rescue
-	log    func(*ledger.Tx) error
+	after       *state.State
+	rescue      *record.Rescue
+	log         func(*ledger.Tx) error
+	addWarnings func(*result.Target)
 }
 
 func (s savedPlan) apply(ctx context.Context, inFlight func([]change.Address)) (a applied) {
@@ -89,33 +90,36 @@ func (s savedPlan) apply(ctx context.Context, inFlight func([]change.Address)) (
 		a.doubt = cmp.Or(a.doubt, "the state could not be read afterwards: "+unread.Error())
 	}
 	a.verdict, a.doubt, a.log = s.masked(a.verdict), problem.Clip(s.secrets.String(a.doubt), maxReason), s.keepLog(result.ApplyPlan)
+	s.warn(ran.Log.Warnings...)
+	a.addWarnings = s.addWarnings
 	return a
 }
 
 func (s savedPlan) judge(ran tofu.Applied, neverStarted error, rescue *record.Rescue) (v result.Verdict, doubt string) {
 	lockID, locked := ran.Log.Locked()
+	engine := s.target.Engine
 	done := len(withStatus(ran.Log.Statuses(s.survey.plan.Changes), change.Done))
 	progress := fmt.Sprintf("%d of %s", done, problem.Count(len(s.survey.plan.Changes), "change"))
 	switch {
 	case neverStarted != nil:
-		return result.Failed.Because("OpenTofu was not started, and nothing was changed: %s.", neverStarted).Then("Run again."), ""
+		return result.Failed.Because("%s was not started, and nothing was changed: %s.", engine.Title(), neverStarted).Then("Run again."), ""
 	case rescue != nil:
-		return gate.Unsaved(s.Declaration, *rescue), ""
+		return gate.Unsaved(s.target, *rescue), ""
 	case ran.Exit.Killed:
-		return v, "OpenTofu was killed"
+		return v, engine.Title() + " was killed"
 	case ran.Exit.OK() && s.survey.plan.Empty():
 		return record.Done(""), ""
 	case ran.Exit.OK():
 		return record.Done(s.survey.plan.Tally()), ""
 	case !ran.Log.Whole():
-		return v, "OpenTofu or a provider ended without saying what it had done"
+		return v, engine.Title() + " or a provider ended without saying what it had done"
 	case locked:
-		return gate.Locked(s.Declaration, lockID), ""
+		return gate.Locked(s.target, lockID), ""
 	case ran.Exit.Interrupted:
-		return result.Failed.Because("OpenTofu was interrupted after %s, since the worker was stopping or could not reach the ledger.", progress).
+		return result.Failed.Because("%s was interrupted after %s, since the worker was stopping or could not reach the ledger.", engine.Title(), progress).
 			Then("Run again: the state holds what finished."), ""
 	}
-	return result.Failed.Because("tofu apply failed after %s: %s", progress, problem.Sentence(errors.New(strings.Join(ran.Log.Errors, "\n")))).
+	return result.Failed.Because("%s apply failed after %s: %s", engine.Program(), progress, problem.Sentence(errors.New(strings.Join(ran.Log.Errors, "\n")))).
 		Then("Mend that, and run again. For the log: %s", gate.Show(s.ID())), ""
 }
 
@@ -157,6 +161,9 @@ func (a applied) ending(w job.Write, s survey) ending {
 		if a.after != nil {
 			r.Observe(*a.after, s.stored)
 		}
+		if a.verdict.Outcome == result.Succeeded {
+			r.Unadopted = false
+		}
 		if a.rescue != nil {
 			r.Rescued = a.rescue
 		}
@@ -165,6 +172,9 @@ func (a applied) ending(w job.Write, s survey) ending {
 			r.HostKeys = nil
 		}
 		return errors.Join(a.revive(tx, w, r), a.log(tx), amend(tx, w.Attempt, func(t *result.Target) {
+			if a.addWarnings != nil {
+				a.addWarnings(t)
+			}
 			for i, c := range t.Changes {
 				t.Changes[i].Status = cmp.Or(a.statuses[c.Address], c.Status)
 			}

@@ -28,6 +28,7 @@ type bench struct {
 	// secrets are all that must be masked, and handed those that Pinion fetched for the Target.
 	secrets, handed *mask.Set
 	log             *transcript
+	warnings        []string
 }
 
 // atBench waits for the worker's capacity, and gives the work a bench that is cleared afterwards.
@@ -73,12 +74,15 @@ func (e *Engine) newBench(c gate.Case) *bench {
 	return b
 }
 
-// prepare checks out the pinned commit and fetches the Target's secrets.
+// prepare checks out the pinned commit, fetches the Target's secrets, and runs its before commands.
 func (b *bench) prepare(ctx context.Context) error {
 	if err := b.checkOut(ctx); err != nil {
 		return err
 	}
-	return b.fetchSecrets(ctx)
+	if err := b.fetchSecrets(ctx); err != nil {
+		return err
+	}
+	return b.runBefore(ctx)
 }
 
 // prepareToWrite is prepare with the inputs, all of which must be known.

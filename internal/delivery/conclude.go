@@ -20,10 +20,10 @@ import (
 // keptRuns is how many runs of an environment keep their results and logs.
 const keptRuns = 200
 
-// Conclude stores a run's result, tells of it, and names the consumers that a --target run left stale.
+// Conclude stores a run's result, tells of it, and names the consumers that a --target run or a cycle left stale.
 func (e *Engine) Conclude(ctx context.Context, c job.Conclusion) (concluded job.Concluded, err error) {
 	var catalog *selection.Catalog
-	if len(c.Named) > 0 && c.Run.Operation == result.Apply && !c.Run.Started.IsZero() {
+	if c.Run.Operation == result.Apply && !c.Run.Started.IsZero() {
 		if catalog, err = e.Projects[c.Run.Project].catalog(ctx, c.Run.Revision, c.Run.Environment); err != nil {
 			return concluded, err
 		}
@@ -36,10 +36,12 @@ func (e *Engine) Conclude(ctx context.Context, c job.Conclusion) (concluded job.
 			_, err = tx.Start(ledger.Run{ID: c.Run.ID, Execution: "refused", Started: tx.Now})
 		case catalog != nil:
 			var records record.Records
-			records, err = tx.Records()
-			concluded.Stale = catalog.StaleConsumers(c.Named, records)
-		case c.Run.Operation == result.Apply:
-			err = ledger.Unattempted.Put(tx, c.Run.ID, "", gate.Unattempted(c.Result, c.Run.Started))
+			if records, err = tx.Records(); len(c.Named) > 0 {
+				concluded.Stale = catalog.StaleConsumers(c.Named, records)
+			} else {
+				concluded.Stale = catalog.StaleReaders(records)
+				err = errors.Join(err, ledger.Unattempted.Put(tx, c.Run.ID, "", gate.Unattempted(c.Result, c.Run.Started)))
+			}
 		}
 		c.Result.Stale, took = concluded.Stale, tx.Now.Sub(cmp.Or(c.Run.Started, tx.Now))
 		return errors.Join(err, ledger.Summaries.Put(tx, c.Run.ID, "", c.Result), tx.End(c.Run.ID), tx.Prune(keptRuns))

@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,6 +35,7 @@ func (b *bench) drift(ctx context.Context) (result.Target, error) {
 	full, log := b.Result(result.Verdict{}), b.keepLog(result.Compare)
 	full.Details = b.Scheduler.Link(b.Run.ID, string(b.Run.ID), "")
 	s.describe(&full, gate.Judgement{})
+	b.addWarnings(&full)
 	err = b.Ledger.Update(ctx, b.Run.Scope, func(tx *ledger.Tx) error {
 		records, err := tx.Records(name)
 		if err != nil {
@@ -59,9 +59,12 @@ func (b *bench) drift(ctx context.Context) (result.Target, error) {
 
 // compare returns what it had found beside an error.
 func (b *bench) compare(ctx context.Context) (survey, error) {
-	err := refuse(cmp.Or(b.Runnable(), b.housing()))
+	err := refuse(b.Runnable())
 	if err == nil {
 		err = b.prepare(ctx)
+	}
+	if err == nil {
+		err = b.checkLocation(ctx)
 	}
 	if err != nil {
 		return survey{}, err

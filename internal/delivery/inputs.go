@@ -37,7 +37,8 @@ func (b *bench) resolveInputs(ctx context.Context, planned forecasts) (unknown [
 	if len(unknown) > 0 && !b.Run.Operation.OnlyReads() {
 		return nil, fmt.Errorf("the input %s has no value: have its Target give one, and apply that with --target", unknown[0])
 	}
-	return unknown, nil
+	unread, err := b.unknownReads(ctx, planned)
+	return append(unknown, unread...), err
 }
 
 // offered finds a value without reading a state. It is nil if it is not known, or only the state has it.
@@ -51,7 +52,7 @@ func (b *bench) offered(ref target.OutputRef, planned forecasts) (value json.Raw
 			return forecast.Value, forecast.Value == nil && !forecast.Changed
 		case planned.deferred(ref.Target) && len(upstream.Delegations) > 0:
 			return nil, false
-		case !upstream.Scan.Outputs[ref.Output]:
+		case !upstream.Scan.Outputs[ref.Output] && (!upstream.Unseen || upstream.Facts[ref.Output] != nil || r.Facts[ref.Output] != nil):
 			if declared := upstream.Facts[ref.Output]; declared != nil {
 				return declared, false
 			}
@@ -60,7 +61,7 @@ func (b *bench) offered(ref target.OutputRef, planned forecasts) (value json.Raw
 			return nil, false
 		case !recorded && r.Applied == nil:
 			// A remote state can be older than the ledger.
-			return nil, !upstream.Backend.InDataDir()
+			return nil, !upstream.InDataDir() || upstream.Unseen
 		}
 	}
 	if _, isOutput := r.Outputs[ref.Output]; len(upstream.Delegations) > 0 && !isOutput {
@@ -77,7 +78,7 @@ func (b *bench) stateOf(ctx context.Context, name target.Name) (state.State, err
 	if err := other.prepare(ctx); err != nil {
 		return state.State{}, err
 	}
-	root, err := other.initRoot(ctx, other.target.StateKey)
+	root, err := other.initRoot(ctx, other.target.StateKey, toRead)
 	if err != nil {
 		return state.State{}, err
 	}

@@ -12,7 +12,6 @@ import (
 	"pinion/internal/ledger"
 	"pinion/internal/record"
 	"pinion/internal/result"
-	"pinion/internal/selection"
 	"pinion/internal/target"
 )
 
@@ -39,7 +38,7 @@ func (e *Engine) caseOf(ctx context.Context, w job.Work) (gate.Case, error) {
 func recall(tx *ledger.Tx, c *gate.Case) (err error) {
 	var names []target.Name
 	if !c.TearsDown() {
-		names = slices.Concat([]target.Name{c.Item.Name, c.Item.Renames}, c.Catalog.Upstreams(c.Item.Name), c.Run.Departed)
+		names = slices.Concat([]target.Name{c.Item.Renames}, c.Catalog.Informants(c.Item.Name), c.Run.Departed)
 	}
 	c.Records, err = tx.Records(names...)
 	return err
@@ -109,7 +108,10 @@ type forecasts map[target.Name]map[string]change.Forecast
 func (e *Engine) forecasts(ctx context.Context, c gate.Case) (forecasts, error) {
 	found := forecasts{}
 	return found, e.Ledger.View(ctx, c.Run.Scope, func(tx *ledger.Tx) error {
-		for _, source := range selection.Sources(c.Declaration) {
+		for _, source := range c.Declaration.Sources() {
+			if !c.Item.Consumer && !slices.Contains(c.Declaration.DependsOn, source) {
+				continue // It is read in a cycle, and is being planned beside this Target.
+			}
 			outputs, planned, err := ledger.Forecasts.Get(tx, c.Run.ID, source)
 			if err != nil {
 				return err
@@ -132,6 +134,12 @@ func (e *Engine) consumes(ctx context.Context, c gate.Case) (string, error) {
 			return fmt.Sprintf("its input %s would change", ref), err
 		case known.deferred(ref.Target):
 			return fmt.Sprintf("its input %s may change", ref), err
+		}
+	}
+	for _, read := range c.Declaration.Reads {
+		upstream, _ := c.Catalog.Target(read.Target)
+		if changing := known.changingRead(read, upstream, c.Records[read.Target]); changing != "" && !c.Declaration.Retire {
+			return fmt.Sprintf("it reads %s, which would change", changing), err
 		}
 	}
 	return "", err

@@ -36,7 +36,7 @@ func (m move) clashes() bool {
 func (b *bench) lookAtMove(ctx context.Context, use func(move) error) error {
 	r := b.Records[b.Item.Name]
 	m := move{from: r.Identity.StateKey}
-	if m.from == "" || m.from == b.target.StateKey || !r.Holds() || !b.target.Backend.Keyed {
+	if m.from == "" || m.from == b.Declaration.StateKey || m.from == b.target.StateKey || !r.Holds() || !b.target.Backend.Keyed {
 		return nil
 	}
 	for _, key := range []target.StateKey{m.from, b.target.StateKey} {
@@ -44,7 +44,7 @@ func (b *bench) lookAtMove(ctx context.Context, use func(move) error) error {
 		defer side.close()
 		err := side.prepare(ctx)
 		if err == nil {
-			m.to, err = side.initRoot(ctx, key)
+			m.to, err = side.initRoot(ctx, key, b.purpose() && key != m.from)
 		}
 		if err == nil && key == m.from {
 			m.content, err = m.to.PullState(ctx)

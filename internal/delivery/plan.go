@@ -14,7 +14,6 @@ import (
 	"pinion/internal/ledger"
 	"pinion/internal/problem"
 	"pinion/internal/result"
-	"pinion/internal/selection"
 	"pinion/internal/target"
 )
 
@@ -42,6 +41,7 @@ func (p *planning) report(ctx context.Context) (result.Target, error) {
 	if err := p.run(ctx); err != nil {
 		return result.Target{}, err
 	}
+	p.addWarnings(&p.full)
 	p.full = withDoubt(p.full, p.Records[p.Item.Name])
 	log := p.keepLog(result.CreatePreview)
 	return p.full.Brief(), p.Ledger.Update(ctx, p.Run.Scope, func(tx *ledger.Tx) (err error) {
@@ -97,13 +97,16 @@ func (p *planning) checkPrerequisites(context.Context) error {
 
 func (p *planning) prepareInputs(ctx context.Context) error {
 	planned, err := p.forecasts(ctx, p.Case)
-	if err := cmp.Or(err, refuse(p.housing())); err != nil {
+	if err != nil {
 		return err
 	}
 	if err := p.prepare(ctx); err != nil {
 		return err
 	}
-	for _, source := range selection.Sources(p.Declaration) {
+	if err := p.checkLocation(ctx); err != nil {
+		return err
+	}
+	for _, source := range p.Declaration.Sources() {
 		if _, looked := planned[source]; !looked && p.Item.Named && p.Catalog.Outstanding(source, p.Records, nil) != "" {
 			p.full.Warnings = append(p.full.Warnings, fmt.Sprintf(
 				"Its upstream %s was not planned, and is not as last applied. Its inputs may change, and that may need permission.", source))
@@ -121,13 +124,15 @@ func (p *planning) validate(ctx context.Context) (err error) {
 		}
 	}
 	if p.target.Mode.RunsOpenTofu() {
-		root, err := p.openRoot(ctx, p.target.StateKey)
+		root, err := p.openRoot(ctx, p.target.StateKey, toRead)
 		if err != nil {
 			return err
 		}
 		if err := root.Validate(ctx); err != nil {
 			return err
 		}
+		p.warn(root.Warnings...)
+		p.full.Resolved = p.resolvedBy(root)
 	}
 	p.full.Deferred = true
 	p.full.Warnings = append(p.full.Warnings, fmt.Sprintf(

@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -53,9 +52,12 @@ func begun(a job.Attempt, open *record.Attempt) job.Preview {
 }
 
 func (b *bench) preview(ctx context.Context, a job.Attempt) (job.Preview, error) {
-	step, err := result.PrepareInputs, refuse(cmp.Or(b.housing(), b.room()))
+	step, err := result.PrepareInputs, refuse(b.room())
 	if err == nil {
 		err = b.prepareToWrite(ctx)
+	}
+	if err == nil {
+		err = b.checkLocation(ctx)
 	}
 	if err == nil && a.Approved != "" {
 		err = b.moveState(ctx, a)
@@ -65,11 +67,13 @@ func (b *bench) preview(ctx context.Context, a job.Attempt) (job.Preview, error)
 		step = result.CreatePlan
 		s, err = b.survey(ctx)
 	}
-	log := b.keepLog(result.CreatePlan)
+	keepLog := b.keepLog(result.CreatePlan)
+	log := func(tx *ledger.Tx) error { return errors.Join(keepLog(tx), amend(tx, a, b.addWarnings)) }
 	if v, err := b.verdict(ctx, err); err != nil {
 		return job.Preview{}, err
 	} else if v.Stops() {
-		return job.Preview{Verdict: v, Step: step}, b.Ledger.Update(ctx, b.Run.Scope, log)
+		_, err := b.whileOpen(ctx, a, func(tx *ledger.Tx, _ *record.Record) error { return log(tx) })
+		return job.Preview{Verdict: v, Step: step}, err
 	}
 	preview, err := b.propose(ctx, a, b.Case, s, log)
 	if err == nil && preview.Saved != nil && preview.Saved.Queue != "" {
@@ -122,6 +126,9 @@ func (e *Engine) propose(ctx context.Context, a job.Attempt, c gate.Case, s surv
 		settled := r.Open.Cleared != nil && preview.Saved == nil
 		if c.Declaration.Mode.RunsOpenTofu() && !j.State.Stops() && (settled || !j.Unaccepted && (len(s.stored.Objects) > 0 || r.Rescued != nil)) {
 			r.Observe(s.stored, s.stored)
+			r.Location, r.Unadopted = s.location, j.Unadopted
+		} else if r.Open.Cleared != nil {
+			r.Location = s.location
 		}
 		return errors.Join(err, log(tx), amend(tx, a, func(t *result.Target) { s.describe(t, j) }))
 	})

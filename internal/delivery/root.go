@@ -2,48 +2,95 @@ package delivery
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
-	"os"
-	"path"
-	"path/filepath"
 
 	"pinion/internal/change"
+	"pinion/internal/registry"
 	"pinion/internal/result"
 	"pinion/internal/secret"
 	"pinion/internal/state"
 	"pinion/internal/target"
 	"pinion/internal/tofu"
-	"pinion/internal/tree"
 )
 
-// openRoot readies OpenTofu for the state under one key.
-func (b *bench) openRoot(ctx context.Context, key target.StateKey) (*tofu.Root, error) {
+// purpose says whether a root may write to its backend.
+type purpose bool
+
+const (
+	toRead  purpose = false
+	toWrite purpose = true
+)
+
+// purpose is toRead for every operation that never applies a plan.
+func (b *bench) purpose() purpose {
+	return purpose(!b.Run.Operation.OnlyReads() && b.Run.Operation != result.Deploy)
+}
+
+// openRoot readies the engine for the state under one key.
+func (b *bench) openRoot(ctx context.Context, key target.StateKey, to purpose) (*tofu.Root, error) {
 	t := b.target
 	keys, err := b.keys(ctx)
 	if err != nil {
 		return nil, err
 	}
-	variables := merged(t.Variables, b.inputs)
-	for name, value := range variables {
-		if declared, ok := t.Scan.Variables[name]; !ok {
-			delete(variables, name)
-		} else if declared.Sensitive {
-			b.secrets.Add(change.Leaves(value)...)
-		}
+	variables, err := b.rootVariables()
+	if err != nil {
+		return nil, err
 	}
-	location := t.Backend.KeyValue(key)
-	if t.Backend.InDataDir() {
-		location = b.Dir.State(b.Run.Project, key)
+	backend := tofu.Backend{
+		Backend: t.Backend, Workspace: t.Workspace, Config: t.BackendConfig, KeySetting: t.KeySetting(), Key: t.State.Key, ReadOnly: to == toRead,
 	}
-	return tofu.Open(tofu.Setup{
-		Checkout: b.checkout(), Dir: t.Root, Scratch: b.dir, Env: b.env, Keys: keys, Backend: t.Backend, Location: location,
-		VarFiles: t.VarFiles, Variables: variables, Cache: b.cache, Scan: t.Scan, Objects: len(b.Records[t.Name].Objects), Log: b.log,
+	if t.Backend.Keyed {
+		backend.Key = new(b.keyValue(t.Declaration, key))
+	}
+	return tofu.Open(ctx, tofu.Setup{
+		Checkout: b.checkout(), Dir: t.Root, Scratch: b.dir, Env: b.env, FetchEnv: b.fetchEnv, Keys: keys,
+		Engine: t.Engine, Version: t.Version, Backend: backend, VarFiles: t.VarFiles, Variables: variables,
+		Cache: b.cache, Scan: t.Scan, Objects: len(b.Records[t.Name].Objects), Log: b.log,
 	})
 }
 
+// keyValue is what the backend gets for a key.
+func (b *bench) keyValue(d target.Declaration, key target.StateKey) string {
+	switch d.StateKey = key; {
+	case !d.InDataDir():
+		return d.Backend.KeyValue(key)
+	case d.Workspace.IsDefault():
+		return b.Dir.State(b.Run.Project, key)
+	}
+	return target.WorkspaceDir(b.Dir.State(b.Run.Project, key))
+}
+
+// stateFile is that of a Target whose state lies in the data directory.
+func (b *bench) stateFile(d target.Declaration) string {
+	return d.Workspace.File(b.Dir.State(b.Run.Project, d.StateKey))
+}
+
+// rootVariables keeps the Target's own facts from silently beating a TF_VAR_ variable, which only a run can see.
+func (b *bench) rootVariables() (target.Values, error) {
+	t := b.target
+	variables := t.RootVariables(b.inputs)
+	for name, value := range variables {
+		if t.Scan.Variables[name].Sensitive {
+			b.secrets.Add(change.Leaves(value)...)
+		}
+		text, set := b.env[registry.VariablePrefix+name]
+		switch {
+		case !set || t.Implicit[name] == nil:
+		case !b.Catalog.HasMatrix:
+			delete(variables, name)
+		case !registry.SameValue(value, json.RawMessage(change.JSON(text))) && !registry.SameValue(value, json.RawMessage(text)):
+			return nil, refuse(result.Blocked.Because("%s%s and the row at %s give the variable %[2]s different values.", registry.VariablePrefix, name, t.At).
+				Then("Make the two agree, or say which value the root gets under variables."))
+		}
+	}
+	return variables, nil
+}
+
 // initRoot also connects the backend.
-func (b *bench) initRoot(ctx context.Context, key target.StateKey) (*tofu.Root, error) {
-	root, err := b.openRoot(ctx, key)
+func (b *bench) initRoot(ctx context.Context, key target.StateKey, to purpose) (*tofu.Root, error) {
+	root, err := b.openRoot(ctx, key, to)
 	if err != nil {
 		return nil, err
 	}
@@ -76,33 +123,4 @@ func (b *bench) keys(ctx context.Context) (*tofu.Keys, error) {
 		keys.Previous, err = read(*declared.Previous)
 	}
 	return keys, err
-}
-
-// housing refuses a state that would not last, and one that would hide the state that the root already has.
-func (b *bench) housing() result.Verdict {
-	t := b.target
-	if !t.Mode.RunsOpenTofu() || !t.Backend.InDataDir() {
-		return result.Verdict{}
-	}
-	if !b.KeepsState {
-		return result.Blocked.Because("%s has no remote backend, and this worker has no lasting place for state.", t.Root).
-			Then("Give the root an s3, pg, gcs or azurerm backend or, if there is only one worker, start it with --data-dir.")
-	}
-	ours := b.Dir.State(b.Run.Project, t.StateKey)
-	if _, err := os.Stat(ours); err == nil || b.Records[t.Name].Holds() {
-		return result.Verdict{}
-	}
-	theirs := path.Join(t.Root, "terraform.tfstate")
-	if committed := t.Scan.Backend.Settings["path"]; committed != nil {
-		theirs = path.Join(t.Root, *committed)
-	}
-	data, err := tree.ReadFile(b.Catalog.Tree, theirs)
-	if dir := b.Projects[b.Run.Project].repo.WorkDir(); err != nil && dir != "" {
-		data, _ = os.ReadFile(filepath.Join(dir, theirs)) // Usually there is none.
-	}
-	if existing, err := state.Parse(data, b.secrets); err == nil && len(existing.Objects) == 0 {
-		return result.Verdict{}
-	}
-	return result.Blocked.Because("%s holds a state that Pinion does not use, so its objects would be created again.", theirs).
-		Then("Move that file to %s, and run again.", ours)
 }

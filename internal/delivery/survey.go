@@ -26,6 +26,9 @@ type survey struct {
 	root       *tofu.Root
 	plan       change.Plan
 	stored     state.State
+	key        target.StateKey
+	location   target.Location
+	resolved   *result.Resolved
 	outputs    map[string]change.Forecast
 	playbooks  []result.Playbook
 	delegated  delegated
@@ -36,7 +39,10 @@ type survey struct {
 func (s survey) whole() change.Plan { return s.plan.And(s.delegated.plan).And(s.services.plan) }
 
 func (s survey) findings(book grant.Book, today time.Time) gate.Findings {
-	return gate.Findings{Plan: s.plan.And(s.delegated.plan), Services: s.services.plan, Stored: s.stored, Book: book, RescueLost: s.rescueLost, Today: today}
+	return gate.Findings{
+		Plan: s.plan.And(s.delegated.plan), Services: s.services.plan, Stored: s.stored, Location: s.location,
+		Book: book, RescueLost: s.rescueLost, Today: today,
+	}
 }
 
 // clearance lists the writes in their order. Services are released after what they stand on, and removed before it.
@@ -73,6 +79,7 @@ func stepsOf(cleared *record.Clearance) (names []result.StepName) {
 
 func (s survey) describe(t *result.Target, j gate.Judgement) {
 	t.Changes, t.OutputChanges, t.Playbooks, t.Permission = s.whole().Changes, s.plan.Outputs, s.playbooks, j.Draft
+	t.StateKey, t.Resolved = cmp.Or(s.key, t.StateKey), s.resolved
 	j.Warnings = slices.Concat(j.Warnings, s.services.warnings)
 	for _, warning := range j.Warnings {
 		if !slices.Contains(t.Warnings, warning) {
@@ -123,10 +130,14 @@ func (b *bench) plan(ctx context.Context, s *survey) (err error) {
 		return err
 	}
 	b.maskFormer(ctx)
-	root, err := b.initRoot(ctx, key)
+	root, err := b.initRoot(ctx, key, b.purpose())
+	if err == nil {
+		err = b.copyReadStates()
+	}
 	if err != nil {
 		return err
 	}
+	s.key, s.location, s.resolved = b.target.StateKey, b.target.State.Location, b.resolvedBy(root)
 	// With nothing to destroy, a plan could only fail, on the inputs of upstreams that are gone too.
 	if b.TearsDown() {
 		if s.stored, err = b.pull(ctx, root); err != nil || len(s.stored.Objects)+len(s.stored.Outputs) == 0 {
@@ -136,17 +147,23 @@ func (b *bench) plan(ctx context.Context, s *survey) (err error) {
 	// The state is read after the plan, so that work done by hand in between is noticed. It is read after a
 	// failure too: the complaint may quote one of its secrets.
 	raw, failure := root.Plan(ctx, b.TearsDown())
+	b.warn(root.Warnings...)
 	s.stored, err = b.pull(ctx, root)
 	if err = cmp.Or(failure, err); err == nil {
 		s.plan, err = change.Classify(raw, b.secrets)
 	}
 	if errors.Is(err, change.ErrUnsupported) {
-		return refuse(result.Blocked.Because("Nothing was changed: %s.", err).Then("Upgrade Pinion, or use the OpenTofu version that it pins."))
+		return refuse(result.Blocked.Because("Nothing was changed: %s.", err).Then("Upgrade Pinion, or use an older release of %s.", b.target.Engine.Title()))
 	}
 	if err := cmp.Or(err, b.refuseSecretKeys(s.plan)); err != nil {
 		return err
 	}
 	s.stored.Conceal(b.secrets)
 	s.root, s.outputs = root, change.Forecasts(raw, b.secrets)
+	b.warnOfCheckout(raw)
+	b.warnOfHiddenReads(s.stored)
+	if r := b.Records[b.Item.Name]; len(s.stored.Objects) == 0 && len(s.plan.Changes) > 0 && r.Wrote == "" && !r.Holds() {
+		return b.lookElsewhere(ctx, root, s.plan)
+	}
 	return nil
 }

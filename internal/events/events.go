@@ -19,7 +19,8 @@ const (
 	// maxLine bounds the memory for one event. A longer one is dropped, and the log is then not whole.
 	maxLine = 16 << 20
 	// keptErrors is the size past which errors are only counted. None is cut, since half a secret cannot be masked.
-	keptErrors = 64 << 10
+	keptErrors   = 64 << 10
+	keptWarnings = 30
 )
 
 type event struct {
@@ -55,6 +56,8 @@ type Log struct {
 	// Errors are the error diagnostics, not yet masked. They never quote source, which may hold a secret.
 	// When there are too many to keep, the last entry counts the rest.
 	Errors []string
+	// Warnings are the first of the other diagnostics, such as a failed check block. They are not yet masked either.
+	Warnings []string
 
 	line                          []byte
 	overlong                      bool
@@ -134,11 +137,20 @@ func (l *Log) diagnostic(e event) string {
 		text += ": " + strings.TrimSpace(d.Detail)
 	}
 	if d.Severity != "error" {
+		l.warn(text)
 		return "Warning: " + text
 	}
 	l.keep(text)
 	l.abandoned = l.abandoned || d.Summary == "Plugin did not respond"
 	return "Error: " + text
+}
+
+func (l *Log) warn(text string) {
+	if len(l.Warnings) < keptWarnings && !slices.Contains(l.Warnings, text) {
+		l.Warnings = append(l.Warnings, text)
+	} else if len(l.Warnings) == keptWarnings {
+		l.Warnings = append(l.Warnings, "There are more warnings in the log.")
+	}
 }
 
 func (l *Log) keep(text string) {

@@ -1,6 +1,7 @@
 package fingerprint
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -47,11 +48,12 @@ type Taker struct {
 	tree      tree.Tree
 	links     map[string][]string
 	playbooks playbookScans
+	matches   map[string][]string
 }
 
 // NewTaker shares the work on folders and playbooks that several Targets read.
 func NewTaker(t tree.Tree) *Taker {
-	return &Taker{tree: t, links: map[string][]string{}, playbooks: playbookScans{}}
+	return &Taker{tree: t, links: map[string][]string{}, playbooks: playbookScans{}, matches: map[string][]string{}}
 }
 
 // Take fingerprints one Target.
@@ -64,7 +66,19 @@ func (k *Taker) Take(t *registry.Target) (Coverage, error) {
 	if err != nil {
 		return c, err
 	}
-	reads := slices.Concat(t.Scan.Reads, t.VarFiles, mentioned)
+	watched, err := k.watched(t.Watch)
+	if err != nil {
+		return c, err
+	}
+	if len(t.Before) > 0 && len(t.Watch) == 0 {
+		c.Unresolved = cmp.Or(c.Unresolved, t.Before[0].At.String())
+	}
+	reads := slices.Concat(t.Scan.Reads, t.VarFiles, mentioned, watched)
+	for _, setting := range t.BackendConfig {
+		if setting.File != "" {
+			reads = append(reads, setting.File)
+		}
+	}
 	for _, d := range t.Delegations {
 		reads = append(reads, d.Reads...)
 	}
@@ -85,7 +99,7 @@ func (k *Taker) Take(t *registry.Target) (Coverage, error) {
 	return c, nil
 }
 
-// mentioned lists the paths that the Target's values and checks may point to.
+// mentioned lists the paths that the Target's values and commands may point to.
 func (k *Taker) mentioned(t *registry.Target) ([]string, error) {
 	var texts, paths []string
 	for _, value := range t.Variables {
@@ -104,10 +118,15 @@ func (k *Taker) mentioned(t *registry.Target) ([]string, error) {
 			paths = append(paths, rootscan.Mentioned(t.Root, text)...)
 		}
 	}
+	var arguments []string
 	for _, check := range t.Verify {
-		for _, argument := range check.Command {
-			paths = append(append(paths, argument), strings.Fields(argument)...)
-		}
+		arguments = append(arguments, check.Command...)
+	}
+	for _, command := range t.Before {
+		arguments = append(arguments, command.Words...)
+	}
+	for _, argument := range arguments {
+		paths = append(append(paths, argument), strings.Fields(argument)...)
 	}
 	// A word such as "." or "" in a command is not a reason to cover everything.
 	return slices.DeleteFunc(paths, func(p string) bool { return !strings.Contains(p, "..") && path.Clean(p) == "." }), nil

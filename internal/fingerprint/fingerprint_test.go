@@ -28,7 +28,7 @@ func try(t *testing.T, f files) (fingerprint.Coverage, error) {
 	t.Helper()
 	r, err := registry.Read(f, "")
 	if err != nil {
-		t.Fatal(err)
+		return fingerprint.Coverage{}, err
 	}
 	app, _ := r.Target("app")
 	return fingerprint.NewTaker(f).Take(app)

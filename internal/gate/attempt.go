@@ -23,8 +23,7 @@ func Abandoned(a *record.Attempt) result.Verdict {
 
 // Inherits reports whether the Target is due to take over the record of the one that it renames.
 func (c Case) Inherits() bool {
-	key := c.Records[c.Item.Renames].Identity.StateKey
-	return key != "" && key == c.Declaration.StateKey && !c.record().Holds()
+	return c.Records[c.Item.Renames].HasState(c.Declaration.StateKey, c.target().KnownLocation()) && !c.record().Holds()
 }
 
 // MustApply reports whether a plan is worth a write. An empty one still is when it brings the state up to date,

@@ -1,40 +1,63 @@
 package gate
 
 import (
-	"fmt"
+	"strings"
 
 	"pinion/internal/record"
+	"pinion/internal/registry"
 	"pinion/internal/result"
 	"pinion/internal/target"
 )
 
-// byHand is the command line that runs OpenTofu on the Target's state, from the top of a checkout.
-func byHand(d target.Declaration, command string) string {
-	tofu := "tofu -chdir=" + ShellWord(d.Root)
-	setUp := tofu + " init -reconfigure"
-	if d.Backend.Keyed {
-		setUp += " -backend-config=" + ShellWord(d.Backend.KeySetting()+"="+d.Backend.KeyValue(d.StateKey))
+// byHand is the command line that runs the engine on the Target's state, from the top of a checkout.
+func byHand(t *registry.Target, command string) string {
+	var steps []string
+	for _, before := range t.Before {
+		steps = append(steps, shellWords(before.Words))
 	}
-	return fmt.Sprintf("%s && %s %s", setUp, tofu, command)
+	engine := t.Engine.Program() + " -chdir=" + ShellWord(t.Root)
+	setUp := engine + " init -reconfigure"
+	for _, s := range t.BackendConfig {
+		if s.File != "" {
+			setUp += ` -backend-config="$PWD"/` + ShellWord(s.File)
+		} else {
+			setUp += " -backend-config=" + ShellWord(s.Option())
+		}
+	}
+	if t.Backend.Keyed && (t.Backend.Declared || !t.Unseen) {
+		setUp += " -backend-config=" + ShellWord(t.KeySetting()+"="+t.Backend.KeyValue(t.StateKey))
+	}
+	if steps = append(steps, setUp); !t.Workspace.IsDefault() {
+		steps = append(steps, engine+" workspace select "+ShellWord(t.Workspace.Name()))
+	}
+	return strings.Join(append(steps, engine+" "+command), " && ")
+}
+
+func shellWords(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = ShellWord(word)
+	}
+	return strings.Join(quoted, " ")
 }
 
 // Locked is the verdict on a state whose lock someone else has. Pinion never breaks a lock.
-func Locked(d target.Declaration, lockID string) result.Verdict {
+func Locked(d *registry.Target, lockID string) result.Verdict {
 	v := result.Blocked.Because("Another process holds the lock on the state %s.", d.StateKey)
 	// A local or pg lock ends with its holder, and cannot be broken from outside.
-	if lockID == "" || d.Backend.Type == target.LocalBackend || d.Backend.Type == "pg" {
-		return v.Then("Wait for that OpenTofu process, or end it: the lock goes with it. Then run again.")
+	if lockID == "" || d.Backend.Type == target.LocalBackend || d.Backend.Type == target.PGBackend {
+		return v.Then("Wait for that %s process, or end it: the lock goes with it. Then run again.", d.Engine.Title())
 	}
 	return v.Then("If that process is gone, free the lock from the top of a checkout, and run again:\n  %s",
 		byHand(d, "force-unlock -force "+ShellWord(lockID)))
 }
 
 // Unsaved is the verdict on a state that the backend refused.
-func Unsaved(d target.Declaration, rescue record.Rescue) result.Verdict {
+func Unsaved(d *registry.Target, rescue record.Rescue) result.Verdict {
 	v := result.Failed.Because("The backend refused the state, so the only record of the last changes is %s on %s.", rescue.File, rescue.Host)
 	switch {
-	case d.Backend.InDataDir():
-		return v.Then("Copy that file over state/<project>/%s in the data directory, and run again.", d.StateKey)
+	case d.InDataDir() && d.KnownLocation().Path != "":
+		return v.Then("Copy that file over state/<project>/%s in the data directory, and run again.", d.Workspace.File(string(d.StateKey)))
 	case d.Encryption != nil:
 		return v.Then("Once the backend works, go to the top of a checkout, decrypt that file as Pinion's docs/state.md shows, push it, and run again:\n  %s",
 			byHand(d, `state push "$PWD/plain.tfstate"`))

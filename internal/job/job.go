@@ -88,6 +88,8 @@ type Item struct {
 	Name target.Name `json:"target"`
 	// Because is "" for a consumer, which is looked at again once its upstreams have finished.
 	Because string `json:"because,omitempty"`
+	// Consumer stays set when the look has given such an item its reason.
+	Consumer bool `json:"consumer,omitempty"`
 	// After are the items that must finish first.
 	After []target.Name `json:"after,omitempty"`
 	// Named is set by --target, and Forced by that or --all.

@@ -23,6 +23,8 @@ var (
 	Summaries = Kind[result.Run]{"summary"}
 	// Holdings are what Drift read from each state, for discovery.
 	Holdings = Kind[Holding]{"holdings"}
+	// Locations are those of the states that only a checkout showed, so that no two Targets of a run share one.
+	Locations = Kind[target.Location]{"location"}
 	// Unattempted are the Targets that a full Apply stopped before their slots, which their records cannot show.
 	Unattempted = Kind[[]job.Standing]{"unattempted"}
 )

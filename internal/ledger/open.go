@@ -85,6 +85,10 @@ func (l *Ledger) openSQLite(ctx context.Context, dsn string) error {
 		return err
 	}
 	defer lock.Close()
+	// SQLite would take the file's mode from the umask, and gives its own other files the same.
+	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		_ = file.Close()
+	}
 	// FULL: a spent grant must survive a power cut, since the write that it permits will.
 	source := url.URL{Scheme: "file", Path: path,
 		RawQuery: "_txlock=immediate&_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"}

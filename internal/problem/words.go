@@ -56,7 +56,7 @@ func Choose[W ~string](word string, known []W) string {
 	if len(known) == 0 {
 		return "There is none to choose from."
 	}
-	return fmt.Sprintf("Choose from %s.", Some(known, 30))
+	return fmt.Sprintf("Choose from %s.", Some(known, 40))
 }
 
 // Some lists the first few words, and says how many more there are.

@@ -75,3 +75,19 @@ func (e Env) Secrets() []string {
 	}
 	return values
 }
+
+// forClouds matches the variables by which well-known providers and backends take credentials.
+var forClouds = regexp.MustCompile(`^(AWS|GOOGLE|GCLOUD|CLOUDSDK|ARM|AZURE|CLOUDFLARE|DIGITALOCEAN|HCLOUD|LINODE|OCI|OS|ALICLOUD|SCW|CONSUL|KUBE|TFE|DD|TF_HTTP|TF_TOKEN|PG)_|^(PG[A-Z]+|KUBECONFIG|GITHUB_TOKEN|GITLAB_TOKEN)$`)
+
+// HeldBack names the variables of environ that a program did not get, and that may be what it lacks: those of a
+// well-known cloud, and those that wanted accepts.
+func (e Env) HeldBack(environ []string, wanted func(name string) bool) (names []string) {
+	for _, pair := range environ {
+		name, _, _ := strings.Cut(pair, "=")
+		if _, passed := e[name]; !passed && !workers.MatchString(name) && !steering.MatchString(name) && (forClouds.MatchString(name) || wanted(name)) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}

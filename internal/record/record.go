@@ -36,6 +36,12 @@ type Record struct {
 	DependsOn []target.Name   `json:"depends_on,omitempty"`
 	Given     Given           `json:"given,omitzero"`
 
+	// Location is where the state lay. It is zero in a record from before locations were kept.
+	Location target.Location `json:"location,omitzero"`
+	// Unadopted means that the state came with objects that the ledger had never seen, and that no plan of it has yet
+	// been empty, or been approved and applied.
+	Unadopted bool `json:"unadopted,omitempty"`
+
 	State     state.Mark          `json:"state,omitzero"`
 	Objects   []change.Address    `json:"objects,omitempty"`
 	IDs       []change.Identifier `json:"ids,omitempty"`
@@ -148,13 +154,26 @@ func (r Record) Offer(name string) Output {
 	return Output{Version: digest.Of(value), Value: value}
 }
 
-// Inputs names the values that a Target's inputs have now.
+// Inputs names the values that a Target's inputs, and the states that it reads, have now.
 func (rs Records) Inputs(d target.Declaration) digest.Digest {
 	versions := map[string]digest.Digest{}
 	for variable, ref := range d.Inputs {
 		versions[variable] = rs[ref.Target].Offer(ref.Output).Version
 	}
+	for _, read := range d.Reads {
+		for name, output := range rs[read.Target].Outputs {
+			if read.Uses(name) {
+				versions[fmt.Sprintf("%s in the state of %s", name, read.Target)] = output.Version
+			}
+		}
+	}
 	return digest.Of(versions)
+}
+
+// HasState reports whether the record is of the state under a key. A location that is zero is not known.
+func (r Record) HasState(key target.StateKey, at target.Location) bool {
+	unknown := r.Location == target.Location{} || at == target.Location{}
+	return key != "" && r.Identity.StateKey == key && (unknown || r.Location.MayBe(at))
 }
 
 // Observe records the stored state. Before is that state as it was ahead of the write, or the same one.

@@ -75,7 +75,7 @@ func (l *loader) dependencies() {
 }
 
 func (t *Target) offers(output string) bool {
-	unknowable := len(t.Delegations) > 0 || len(t.Scan.Broken) > 0 || t.Mode == "" || t.Mode.RunsOpenTofu() && t.Scan.Files == 0
+	unknowable := len(t.Delegations) > 0 || t.Unseen || len(t.Scan.Broken) > 0 || t.Mode == "" || t.Mode.RunsOpenTofu() && t.Scan.Files == 0
 	released := slices.ContainsFunc(t.Units, func(u release.Unit) bool { return u.Fact("url") == output })
 	return unknowable || released || t.Scan.Outputs[output] || t.Facts[output] != nil
 }

@@ -3,7 +3,6 @@ package registry
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 
@@ -16,6 +15,7 @@ import (
 // extraKeys may stand in the row or in the Target's own file.
 var extraKeys = []string{
 	"root", "depends_on", "inputs", "variables", "var_files", "state_project", "state_key",
+	"engine", "required_version", "workspace", "backend_config", "before", "watch",
 	"hostname", "existing_host", "existing_node", "resource_manifest", "ssh_access",
 	"release_scope", "deploy_on_all", "xconnect_required", "observability_required",
 	"approval", "retire", "migrate_from",
@@ -27,7 +27,8 @@ type extras map[string]*yamlfile.Node
 
 // add completes a Target from its extras. Without a matrix, row is nil.
 func (l *loader) add(t Target, row *yamlfile.Node) {
-	x := l.extras(&t, row)
+	own := l.extras(&t, row)
+	x := l.withDefaults(&t, own)
 	t.ReleaseScope, t.DeployOnAll = x["release_scope"].Text(), x["deploy_on_all"].Bool(true)
 	t.Approval, t.Retire = yamlfile.Word(x["approval"], "required", "none") == "required", x["retire"].Bool(false)
 	if n := x["approval"]; n != nil && !n.Given() {
@@ -37,16 +38,16 @@ func (l *loader) add(t Target, row *yamlfile.Node) {
 	t.Secrets, t.Verify = l.placement(&t).Secrets(x["secrets"]), l.checks(x["verify"])
 	t.Checks = len(t.Verify)
 	l.upstreams(&t, x)
-	l.inferDelegated(&t, x)
-	l.inferHosts(&t, x)
+	l.preparation(&t, x)
 	l.root(&t, x)
 	l.hosts(&t, x)
 	l.playbookSteps(&t, x)
 	l.delegated(&t, x)
 	workload := l.workload(&t, x["score"])
 	l.services(&t, x, workload.Units)
-	l.resources(&t, workload)
 	l.variables(&t, x)
+	l.resolveRoot(&t, own)
+	l.resources(&t, workload)
 	if t.Name != "" {
 		l.index[t.Name] = len(l.Targets)
 		l.Targets = append(l.Targets, t)
@@ -91,35 +92,6 @@ func migrateFrom(n *yamlfile.Node) map[target.IdentityField]string {
 		old[field] = f.Value.Text()
 	}
 	return old
-}
-
-// variables lays the row's own facts over its attributes, and its literal variables over both. Placement is the
-// exception: nothing overrides where the row says that a Target lives.
-func (l *loader) variables(t *Target, x extras) {
-	placement := texts(map[string]string{
-		"provider_name": t.Provider, "account": t.Account, "region": t.Region, "profile": t.Profile, "hostname": t.Hostname,
-	})
-	t.Variables = target.Values{}
-	maps.Copy(t.Variables, t.Attributes)
-	maps.Copy(t.Variables, placement)
-	maps.Copy(t.Variables, texts(map[string]string{
-		"environment": string(l.Environment), "project": string(l.Project), "namespace": string(t.Name),
-	}))
-	t.Implicit = maps.Clone(t.Variables)
-	for _, f := range slices.Concat(x["variables"].Fields(), x["inputs"].Fields()) {
-		if delete(t.Implicit, f.Key); placement[f.Key] != nil {
-			l.problems.Add(f.At, fmt.Sprintf("The variable %s comes from the row itself.", f.Key), "Change the row, or use another name.")
-		}
-		if _, declared := t.Scan.Variables[f.Key]; !declared && t.Scan.Files > 0 && len(t.Scan.Broken)+len(t.Playbooks) == 0 {
-			l.Warnings.Add(f.At, fmt.Sprintf("%s declares no variable %s, so it will not get this value.", t.Root, f.Key), "Declare it, or remove the key.")
-		}
-	}
-	for _, f := range x["variables"].Fields() {
-		if _, isInput := t.Inputs[f.Key]; isInput {
-			l.problems.Add(f.At, fmt.Sprintf("The variable %s is also an input.", f.Key), "Keep it in one place.")
-		}
-		t.Variables[f.Key] = f.Value.JSON()
-	}
 }
 
 // texts converts the strings that are not empty.

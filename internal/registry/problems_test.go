@@ -50,7 +50,6 @@ func TestFaultsInAMatrix(t *testing.T) {
 		{"app,", "../app,", `5: "../app" cannot be a name.`},
 		{"app,", "gone,", "5: targets/gone holds no OpenTofu configuration."},
 		{"app,", "app, depend_on: network,", `5: The key "depend_on" is nearly depends_on.`},
-		{"app,", "app, variables: {account: other},", "5: The variable account comes from the row itself."},
 		{"network,", "network, depends_on: app,", "4: network depends on app, which has a higher order."},
 		{"mode: terraform", "mode: terrafrom", `4: management_mode cannot be "terrafrom". Did you mean terraform?`},
 		{"mode: terraform", "mode: existing, root: targets/app", "4: The mode existing never runs OpenTofu, so root means nothing."},

@@ -28,8 +28,19 @@ type Target struct {
 	target.Declaration
 	// Variables are what the row offers to its root and playbooks, apart from inputs.
 	Variables target.Values `json:"variables,omitempty"`
-	// Implicit are those of the Variables that no key names: the Target's own facts.
-	Implicit    target.Values        `json:"-"`
+	// Implicit are those of the Variables that no key names: the Target's own facts. Overridden names the facts that
+	// playbooks get from a key instead, and Withheld those that the root does not get, since it has another value.
+	Implicit   target.Values `json:"-"`
+	Overridden []string      `json:"overridden,omitempty"`
+	Withheld   []string      `json:"withheld,omitempty"`
+
+	// Version is what the Target or a version file asks of the engine, beside what the root does.
+	Version       rootscan.Constraint     `json:"required_version,omitzero"`
+	BackendConfig []target.BackendSetting `json:"backend_config,omitempty"`
+	Before        []Command               `json:"before,omitempty"`
+	Watch         []string                `json:"watch,omitempty"`
+	State         State                   `json:"-"`
+
 	Attributes  target.Values        `json:"attributes,omitempty"`
 	Facts       target.Values        `json:"facts,omitempty"`
 	Hosts       []target.Host        `json:"hosts,omitempty"`
@@ -43,6 +54,13 @@ type Target struct {
 	Grants []grant.Grant `json:"-"`
 	Scan   rootscan.Root `json:"-"`
 	At     problem.Place `json:"-"`
+	// Warnings go into each of the Target's results.
+	Warnings problem.List `json:"-"`
+	// Unseen means that only a checkout shows the whole root: part of it is generated, or lies in a submodule or in
+	// Git LFS. What is known of it here is provisional; see InCheckout.
+	Unseen bool `json:"-"`
+
+	keys rootKeys
 }
 
 // Registry is the Targets of one environment, in order.
@@ -59,6 +77,8 @@ type Registry struct {
 	Warnings problem.List
 
 	index map[target.Name]int
+	// owners are the Targets of every environment whose state's location is known, by that location's path.
+	owners map[string][]owner
 }
 
 // Target finds a Target by name.
@@ -102,9 +122,10 @@ func ReadWith(scans *rootscan.Memory, t tree.Tree, env target.Environment) (*Reg
 		return nil, cmp.Or(err, wrong)
 	}
 	l := newLoader(t, settings, env)
-	if l.scanner = scans.Scanner(t); invalid != nil {
+	if l.roots = newRoots(t, scans.Scanner(t)); invalid != nil {
 		l.problems = invalid.Problems
 	}
+	l.readDefaults()
 	if l.HasMatrix {
 		l.matrix()
 	} else {
@@ -114,10 +135,15 @@ func ReadWith(scans *rootscan.Memory, t tree.Tree, env target.Environment) (*Reg
 		l.problems.Add(l.Targets[MaxTargets].At, fmt.Sprintf("There are more than %d Targets.", MaxTargets),
 			"Split them over several environments or projects.")
 	} else {
+		l.locations()
+		l.stateReads()
 		l.dependencies()
-		l.stateKeys()
 		l.permissions()
 	}
+	for _, each := range l.Targets {
+		l.Warnings = append(l.Warnings, each.Warnings...)
+	}
+	l.fail(l.roots.err)
 	if err := l.finish(); err != nil {
 		return nil, err
 	}
@@ -130,8 +156,8 @@ type loader struct {
 	settings Settings
 	// references holds where each Target names each of its upstreams.
 	references map[target.Name][]reference
-	scanner    rootscan.Scanner
-	roots      map[string]rootscan.Root
+	roots      *roots
+	defaults   *yamlfile.Node
 	// objects holds the Target that releases each service.
 	objects map[string]target.Name
 	// manifests holds each file's facts, since all rows may share one.
@@ -142,10 +168,10 @@ func newLoader(t tree.Tree, settings Settings, env target.Environment) *loader {
 	return &loader{
 		Registry: &Registry{
 			Scope: target.Scope{Project: settings.Project, Environment: env}, HasMatrix: settings.Matrix != "",
-			Discovery: settings.Discovery, index: map[target.Name]int{},
+			Discovery: settings.Discovery, index: map[target.Name]int{}, owners: map[string][]owner{},
 		},
 		reader: reader{tree: t}, settings: settings,
-		references: map[target.Name][]reference{}, roots: map[string]rootscan.Root{}, objects: map[string]target.Name{},
+		references: map[target.Name][]reference{}, objects: map[string]target.Name{},
 		manifests: map[string]target.Values{},
 	}
 }

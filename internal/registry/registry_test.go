@@ -99,7 +99,7 @@ verify:
 		"checks": 2, "verify": [
 			{"http": "https://app.example.com/healthz", "contains": "v42", "status": 204, "retries": 0, "interval": 1e9, "timeout": 2e9},
 			{"command": ["./check.sh", "010"], "retries": 4, "interval": 2e9, "timeout": 30e9}],
-		"attributes": {"tier": "silver", "zone": "no"},
+		"attributes": {"tier": "silver", "zone": "no"}, "overridden": ["tier"],
 		"variables": {"environment": "prod", "project": "shop", "namespace": "app", "provider_name": "aws", "account": "000000000042",
 			"region": "eu-west-1", "profile": "2C2G", "hostname": "app.example.com", "size": 2, "version": "1.10", "tier": "gold", "zone": "no"},
 		"facts": {"hostname": "app.example.com"}, "hosts": [{"name": "app.example.com", "address": "app.example.com"}]}`)

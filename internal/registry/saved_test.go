@@ -36,7 +36,7 @@ func meaning(r *registry.Registry) string {
 	var all []string
 	for _, t := range r.Targets {
 		declared, _ := json.Marshal(t)
-		all = append(all, fmt.Sprint(string(declared), t.Grants, t.Resources, t.Scan.Reads, t.Scan.Variables, t.Scan.Outputs, t.Scan.Broken))
+		all = append(all, fmt.Sprint(string(declared), t.Grants, t.Resources, t.Scan.Reads, slices.Sorted(maps.Keys(t.Scan.Variables)), t.Scan.Outputs, t.Scan.Broken))
 	}
 	return strings.Join(all, "\n")
 }

@@ -25,6 +25,16 @@ func refuseSecrets(doc *yamlfile.Node) {
 	})
 }
 
+var (
+	backendSecret = regexp.MustCompile(`^(access_key|secret_key|secret_id|(.+_)?(token|password)|client_secret|(encryption|sse_customer)_key|client_(private_)?key(_pem)?)$`)
+	pgPassword    = regexp.MustCompile(`\bpassword\s*=`)
+)
+
+// isBackendSecret knows the settings by which a backend takes a credential itself, whatever their values look like.
+func isBackendSecret(name string, n *yamlfile.Node) bool {
+	return n.Is(yamlfile.Scalar) && n.Text() != "" && (backendSecret.MatchString(name) || name == "conn_str" && pgPassword.MatchString(n.Text()))
+}
+
 func secretRef(n *yamlfile.Node) *secret.Ref {
 	if n.Text(); !n.Is(yamlfile.Scalar) {
 		return nil

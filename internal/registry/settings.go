@@ -44,6 +44,8 @@ type Settings struct {
 	accounts     map[target.Environment]map[string]string
 	capabilities map[string][]target.Playbook
 	encryption   *target.Encryption
+	// defaultsFile is "" unless there are defaults.
+	defaultsFile string
 }
 
 // ReadSettings reads pinion.yaml. Beside an *InvalidError, it returns what it could read.
@@ -58,7 +60,7 @@ func ReadSettings(t tree.Tree) (Settings, error) {
 		r.problems.Add(problem.Place{File: SettingsFile}, "The file is missing.", "Run starter init at the top of the repository, and commit it.")
 		return s, r.finish()
 	}
-	doc := r.parse(file).Only("project", "main_branch", "matrix", "providers", "accounts", "capabilities", "encryption", "discovery", "drift", "notices")
+	doc := r.parse(file).Only("project", "main_branch", "matrix", "providers", "accounts", "defaults", "capabilities", "encryption", "discovery", "drift", "notices")
 	s.Project = target.Project(validName(doc.Need("project", "shop")))
 	if branch := doc.Get("main_branch").Text(); branch != "" {
 		s.MainBranch = branch
@@ -85,6 +87,9 @@ func ReadSettings(t tree.Tree) (Settings, error) {
 	}
 	for _, f := range doc.Get("capabilities").Only(capabilities...).Fields() {
 		s.capabilities[f.Key] = r.playbooks(f.Value)
+	}
+	if doc.Get("defaults").Only(extraKeys...).Given() {
+		s.defaultsFile = file
 	}
 	s.encryption = encryption(doc.Get("encryption"))
 	s.Discovery = discovery.Read(doc.Get("discovery"), release.Row{Path: r.path, Credential: credential})

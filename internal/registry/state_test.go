@@ -19,8 +19,6 @@ func TestStateKeys(t *testing.T) {
 		got := app(t, withExtras(c.extras).With(files{"targets/app/main.tf": c.root}))
 		sameJSON(t, []any{got.StateKey, got.Backend}, c.want)
 	}
-	got := app(t, withRows("namespace: app, "+placed).With(files{"targets/app/main.tf": backend("s3", `key = "old/app"`)}))
-	sameJSON(t, []any{got.StateKey, got.Backend.Keyed}, `["terraform/prod/shop/aws/012345678901/app/terraform.tfstate", true]`)
 }
 
 func TestAStateThatCannotBeToldApart(t *testing.T) {

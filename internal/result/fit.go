@@ -33,9 +33,10 @@ func (r Run) Fit() Run {
 
 // Brief limits, so that a history holds summaries and never a plan or a log.
 const (
-	briefChanges = 25
-	briefText    = 4 << 10
-	briefRun     = 1 << 20
+	briefChanges  = 25
+	briefWarnings = 5
+	briefText     = 4 << 10
+	briefRun      = 1 << 20
 )
 
 // Brief is the form of a result that a workflow history holds: no values, and few changes.
@@ -53,6 +54,7 @@ func (t Target) Brief() Target {
 	for i, p := range t.Playbooks {
 		t.Playbooks[i].Hosts, t.Playbooks[i].Tasks = p.Hosts[:min(len(p.Hosts), briefChanges)], nil
 	}
+	t.Resolved, t.Warnings = nil, slices.Clone(t.Warnings[:min(len(t.Warnings), briefWarnings)])
 	t.InFlight = t.InFlight[:min(len(t.InFlight), briefChanges)]
 	t.Reason = problem.Clip(t.Reason, briefText)
 	if len(t.Next) > briefText {

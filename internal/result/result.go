@@ -83,6 +83,7 @@ type Target struct {
 	OutputChanges  []change.Output `json:"output_changes,omitempty"`
 	Playbooks      []Playbook      `json:"playbooks,omitempty"`
 	Steps          []Step          `json:"steps"`
+	Resolved       *Resolved       `json:"resolved,omitempty"`
 
 	Permission *grant.Draft `json:"permission_file,omitempty"`
 	Awaiting   *Awaited     `json:"awaiting,omitempty"`

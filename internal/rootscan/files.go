@@ -26,6 +26,11 @@ type file struct {
 
 func (f file) isJSON() bool { return strings.HasSuffix(f.name, ".json") }
 
+// HoldsConfiguration reports whether a folder is a root or a module.
+func HoldsConfiguration(entries []tree.Entry) bool {
+	return len(configurations(entries, target.TofuEngine)) > 0
+}
+
 func isOverride(name string) bool {
 	bare := strings.TrimSuffix(path.Base(name), ".json")
 	stem := strings.TrimSuffix(bare, path.Ext(bare))

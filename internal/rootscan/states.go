@@ -2,7 +2,10 @@ package rootscan
 
 import (
 	"maps"
+	"path"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -186,6 +189,12 @@ func (m module) stateRead(b *hcl.Block) StateRead {
 	if !config.IsNull() && (config.Type().IsObjectType() || config.Type().IsMapType()) {
 		for name, value := range config.AsValueMap() {
 			flatten(read.Settings, name, value)
+		}
+	}
+	for name := range read.Settings {
+		if text := read.Settings.Text(name); strings.HasPrefix(text, top) {
+			fromRoot, _ := filepath.Rel(path.Join(top, m.scanner.dir), text) // Both are absolute.
+			read.Settings[name] = &fromRoot
 		}
 	}
 	return read

@@ -81,7 +81,7 @@ func (c *Catalog) Outstanding(name target.Name, records record.Records, trees Tr
 		}
 		return c.difference(name, r.Applied.Print, then)
 	case !t.Retire && r.Applied.Inputs != records.Inputs(t.Declaration):
-		return fmt.Sprintf("an input from %s changed", problem.Some(Sources(t.Declaration), 3))
+		return fmt.Sprintf("an input from %s changed", problem.Some(t.Sources(), 3))
 	}
 	return ""
 }
@@ -123,7 +123,7 @@ func (c *Catalog) Dependents(name target.Name, records record.Records) []target.
 func (c *Catalog) StaleConsumers(of []target.Name, records record.Records) []target.Name {
 	var stale []target.Name
 	for _, t := range c.Targets {
-		consumes := slices.ContainsFunc(Sources(t.Declaration), func(source target.Name) bool { return slices.Contains(of, source) })
+		consumes := slices.ContainsFunc(t.Sources(), func(source target.Name) bool { return slices.Contains(of, source) })
 		applied := records[t.Name].Applied
 		if consumes && !t.Retire && !slices.Contains(of, t.Name) && (applied == nil || applied.Inputs != records.Inputs(t.Declaration)) {
 			stale = append(stale, t.Name)
@@ -132,11 +132,25 @@ func (c *Catalog) StaleConsumers(of []target.Name, records record.Records) []tar
 	return stale
 }
 
-// Sources lists the Targets from which one takes inputs.
-func Sources(d target.Declaration) []target.Name {
-	var names []target.Name
-	for _, ref := range d.Inputs {
-		names = append(names, ref.Target)
+// StaleReaders lists the Targets that read a state in a cycle, and were applied before its last change.
+func (c *Catalog) StaleReaders(records record.Records) (stale []target.Name) {
+	for _, t := range c.Targets {
+		unordered := slices.ContainsFunc(t.Reads, func(read target.StateRead) bool { return !slices.Contains(t.DependsOn, read.Target) })
+		if applied := records[t.Name].Applied; unordered && !t.Retire && applied != nil && applied.Inputs != records.Inputs(t.Declaration) {
+			stale = append(stale, t.Name)
+		}
+	}
+	return stale
+}
+
+// Informants lists the Targets whose records tell whether one and its upstreams are current.
+func (c *Catalog) Informants(name target.Name) []target.Name {
+	names := append(c.Upstreams(name), name)
+	for _, each := range names {
+		t, _ := c.Target(each)
+		for _, read := range t.Reads {
+			names = append(names, read.Target)
+		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

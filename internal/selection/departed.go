@@ -33,9 +33,8 @@ func (s Situation) departures() (departed []target.Name, renames map[target.Name
 }
 
 func (s Situation) heir(c *Catalog, departed target.Name) target.Name {
-	key := s.Records[departed].Identity.StateKey
 	for _, t := range c.Targets {
-		if key != "" && t.StateKey == key && t.Name != departed && !s.Records[t.Name].Holds() {
+		if s.Records[departed].HasState(t.StateKey, t.KnownLocation()) && t.Name != departed && !s.Records[t.Name].Holds() {
 			return t.Name
 		}
 	}
@@ -52,7 +51,7 @@ func (s Situation) abandonment(name target.Name) result.Target {
 		Uncertain: r.Uncertain != nil,
 		Verdict: outcome.
 			Because("%s left the registry while its state holds %s.", name, cmp.Or(problem.Some(r.Held(), 20), "objects")).
-			Then("To destroy them, bring it back with retire: true and a permission file. If it was renamed, give the new Target\n  state_key: %s",
+			Then("To destroy them, bring it back with retire: true and a permission file. If it was renamed, give the new Target the same backend and workspace, and\n  state_key: %s",
 				r.Identity.StateKey),
 	}.Filled()
 }

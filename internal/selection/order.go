@@ -9,17 +9,24 @@ import (
 )
 
 // order gives each item those that it follows: its nearest chosen upstreams or, if it is torn down, its chosen
-// dependents. Whatever is torn down goes last, in reverse.
-func (s Situation) order(items []job.Item, chosen map[target.Name]bool) {
+// dependents. A mere consumer also follows the states that it reads in a cycle. Whatever is torn down goes last, in
+// reverse.
+func (s Situation) order(items []job.Item) {
 	tornDown := func(name target.Name) bool {
 		t, _ := s.Pinned.Target(name)
 		return s.Operation == result.Destroy || t.Retire
 	}
 	var built, torn []job.Item
+	earlier := map[target.Name]bool{}
 	for _, item := range items {
-		if !tornDown(item.Name) {
-			item.After = s.nearest(item.Name, func(name target.Name) bool { return chosen[name] && !tornDown(name) })
-			built = append(built, item)
+		if t, _ := s.Pinned.Target(item.Name); !tornDown(item.Name) {
+			item.After = s.nearest(item.Name, func(name target.Name) bool { return earlier[name] })
+			for _, read := range t.Reads {
+				if item.Consumer && earlier[read.Target] && !slices.Contains(item.After, read.Target) {
+					item.After = append(item.After, read.Target)
+				}
+			}
+			built, earlier[item.Name] = append(built, item), true
 		} else {
 			torn = append(torn, item)
 		}

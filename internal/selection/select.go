@@ -37,6 +37,7 @@ func Select(s Situation) job.Selection {
 		}
 	}
 	selection := job.Selection{Parallel: s.Pinned.MaxParallel, WhyNone: s.whyNone()}
+	var candidates []job.Item
 	chosen := map[target.Name]bool{}
 	for i := range s.Pinned.Targets {
 		t := &s.Pinned.Targets[i]
@@ -54,8 +55,17 @@ func Select(s Situation) job.Selection {
 		}
 		item.Because = s.because(item)
 		item.Behind = s.Operation == result.Plan && !s.Base.Agrees(s.Head, t.Name) && !s.Pinned.Agrees(s.Head, t.Name)
-		if item.Because != "" || slices.ContainsFunc(Sources(t.Declaration), func(source target.Name) bool { return chosen[source] }) {
-			selection.Items, chosen[t.Name] = append(selection.Items, item), true
+		item.Consumer = item.Because == ""
+		candidates = append(candidates, item)
+	}
+	// A read in a cycle may lead to a Target that is chosen later. Its reader then joins at the end.
+	for more := true; more; {
+		more = false
+		for _, item := range candidates {
+			t, _ := s.Pinned.Target(item.Name)
+			if !chosen[t.Name] && (!item.Consumer || slices.ContainsFunc(t.Sources(), func(source target.Name) bool { return chosen[source] })) {
+				selection.Items, chosen[t.Name], more = append(selection.Items, item), true, true
+			}
 		}
 	}
 	selection.Run.Departed = departed
@@ -66,7 +76,7 @@ func Select(s Situation) job.Selection {
 		}
 	}
 	if s.Operation != result.Drift {
-		s.order(selection.Items, chosen)
+		s.order(selection.Items)
 	}
 	selection.Discovers = s.Operation == result.Drift && len(s.Targets) == 0 && len(s.Pinned.Discovery.Scopes) > 0
 	return selection

@@ -39,6 +39,14 @@ type State struct {
 	// IDs are those of the objects that have one, and whose id is no secret.
 	IDs     []change.Identifier
 	Outputs map[string]Output
+	// Reads are the other states that the root read when this one was written.
+	Reads []Read
+}
+
+// Read is one terraform_remote_state. Its config may hold a credential.
+type Read struct {
+	Backend, Workspace string
+	Config             map[string]json.RawMessage
 }
 
 type stored struct {
@@ -82,6 +90,9 @@ func Parse(data []byte, secrets *mask.Set) (State, error) {
 			if r.Mode == "managed" {
 				s.Objects = append(s.Objects, change.Address(prefix+i.index()))
 			}
+			if r.Mode == "data" && r.Type == "terraform_remote_state" {
+				s.Reads = append(s.Reads, i.read())
+			}
 			secrets.Add(i.secrets()...)
 			var attributes struct{ ID string }
 			if json.Unmarshal(i.Attributes, &attributes) == nil && attributes.ID != "" && r.Mode == "managed" && !secrets.Holds(attributes.ID) {
@@ -111,6 +122,15 @@ func (s State) Conceal(secrets *mask.Set) {
 		o.Sensitive = o.Sensitive || change.HoldsSecret(o.Value, secrets)
 		s.Outputs[name] = o
 	}
+}
+
+func (i instance) read() Read {
+	var typed struct {
+		Backend, Workspace string
+		Config             struct{ Value map[string]json.RawMessage }
+	}
+	_ = json.Unmarshal(i.Attributes, &typed) // What has another shape leads to no known state.
+	return Read{typed.Backend, typed.Workspace, typed.Config.Value}
 }
 
 func (i instance) index() string {

@@ -1,6 +1,8 @@
 package target
 
 import (
+	"encoding/json"
+	"path"
 	"regexp"
 	"strings"
 
@@ -16,35 +18,72 @@ type Backend struct {
 	Keyed bool `json:"keyed,omitempty"`
 }
 
-// LocalBackend keeps state in a file.
-const LocalBackend = "local"
+const (
+	// LocalBackend keeps state in a file.
+	LocalBackend = "local"
+	// PGBackend keeps state in a schema, which is DefaultSchema unless it is named.
+	PGBackend     = "pg"
+	DefaultSchema = "terraform_remote_state"
+
+	stateFile = "terraform.tfstate"
+)
+
+// BackendSetting is one -backend-config: a file, or a name with its value.
+type BackendSetting struct {
+	File  string          `json:"file,omitempty"`
+	Name  string          `json:"name,omitempty"`
+	Value json.RawMessage `json:"value,omitempty"`
+}
+
+// Option is the text after -backend-config= for a name and its value. The engine takes anything but text as HCL,
+// of which JSON is a part.
+func (s BackendSetting) Option() string {
+	text := strings.NewReplacer("${", "$${", "%{", "%%{").Replace(string(s.Value))
+	_ = json.Unmarshal(s.Value, &text)
+	return s.Name + "=" + text
+}
 
 // KeySetting is the backend's setting that tells one state from another, or "" if Pinion knows none.
 func (b Backend) KeySetting() string {
 	return map[string]string{
 		LocalBackend: "path", "s3": "key", "azurerm": "key", "oss": "key", "cos": "key",
-		"gcs": "prefix", "pg": "schema_name", "consul": "path",
+		"gcs": "prefix", PGBackend: "schema_name", "consul": "path",
 	}[b.Type]
 }
 
-// InDataDir reports whether the state is a file in the worker's data directory.
-func (b Backend) InDataDir() bool { return b.Type == LocalBackend && b.Keyed }
+// KeySetting is the backend's, but that the local one has another for its named workspaces.
+func (d Declaration) KeySetting() string {
+	if d.Backend.Type == LocalBackend && !d.Workspace.IsDefault() {
+		return "workspace_dir"
+	}
+	return d.Backend.KeySetting()
+}
 
-// PostgreSQL cuts a name at 63 bytes, which would let two long keys share one state.
-const maxSchemaName = 63
+// InDataDir reports whether the state is a file in the worker's data directory.
+func (d Declaration) InDataDir() bool {
+	return d.Backend.Type == LocalBackend && d.Backend.Keyed && !path.IsAbs(string(d.StateKey))
+}
+
+// MaxSchemaName is where PostgreSQL cuts a name, which would let two long keys share one state.
+const MaxSchemaName = 63
 
 var (
-	schemaName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
+	derivedKey = regexp.MustCompile(`^terraform(/[^/]+){5}/terraform\.tfstate$`)
 	notInName  = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
-// KeyValue is the value of KeySetting for a state key. A key that is not a valid pg schema name becomes its own
-// readable end and a digest of the whole.
+// KeyValue is the value of KeySetting for a state key: the key as it is. Only a key of the form that Pinion derives
+// is too long for pg, and becomes its own readable end and a digest of the whole.
 func (b Backend) KeyValue(key StateKey) string {
-	if b.Type != "pg" || len(key) <= maxSchemaName && schemaName.MatchString(string(key)) {
+	if b.Type != PGBackend || !derivedKey.MatchString(string(key)) {
 		return string(key)
 	}
+	return ShortSchema(key)
+}
+
+// ShortSchema is a name for any key that PostgreSQL takes whole.
+func ShortSchema(key StateKey) string {
 	const readable, distinct = 30, 24
-	words := notInName.ReplaceAllString(strings.ToLower(strings.TrimSuffix(string(key), "/terraform.tfstate")), "_")
+	words := notInName.ReplaceAllString(strings.ToLower(strings.TrimSuffix(string(key), "/"+stateFile)), "_")
 	return "pinion_" + words[max(len(words)-readable, 0):] + "_" + string(digest.Of(key))[:distinct]
 }

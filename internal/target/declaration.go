@@ -1,6 +1,10 @@
 package target
 
-import "pinion/internal/secret"
+import (
+	"slices"
+
+	"pinion/internal/secret"
+)
 
 // SharedScope is the release_scope of infrastructure that others stand on.
 const SharedScope = "shared-infrastructure"
@@ -13,13 +17,16 @@ type Declaration struct {
 	Lifecycle Lifecycle `json:"lifecycle"`
 
 	Root       string      `json:"root,omitempty"`
+	Engine     Engine      `json:"engine,omitzero"`
+	Workspace  Workspace   `json:"workspace,omitempty"`
 	Backend    Backend     `json:"backend,omitzero"`
 	Encryption *Encryption `json:"encryption,omitempty"`
 	VarFiles   []string    `json:"var_files,omitempty"`
 
-	// DependsOn includes the Targets that Inputs name.
+	// DependsOn includes the Targets that Inputs name, and those in Reads that are part of no cycle.
 	DependsOn []Name               `json:"depends_on"`
 	Inputs    map[string]OutputRef `json:"inputs,omitempty"`
+	Reads     []StateRead          `json:"reads_state,omitempty"`
 
 	ReleaseScope string                   `json:"release_scope,omitempty"`
 	DeployOnAll  bool                     `json:"deploy_on_all"`
@@ -55,6 +62,33 @@ type OutputRef struct {
 }
 
 func (r OutputRef) String() string { return string(r.Target) + "." + r.Output }
+
+// StateRead is what a root takes from another Target's state, through terraform_remote_state.
+type StateRead struct {
+	Target Name `json:"target"`
+	// Outputs is empty if it may use any.
+	Outputs []string `json:"outputs,omitempty"`
+	// InCheckout means that it looks for a local state beside the other root.
+	InCheckout bool `json:"in_checkout,omitempty"`
+}
+
+// Uses reports whether the reader may use an output.
+func (r StateRead) Uses(output string) bool {
+	return len(r.Outputs) == 0 || slices.Contains(r.Outputs, output)
+}
+
+// Sources lists the Targets from which this one takes values.
+func (d Declaration) Sources() []Name {
+	var names []Name
+	for _, ref := range d.Inputs {
+		names = append(names, ref.Target)
+	}
+	for _, read := range d.Reads {
+		names = append(names, read.Target)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
 
 // Credential is a secret for reading and one for writing. Either may be absent.
 type Credential struct {

@@ -1,6 +1,9 @@
 package target
 
-import "cmp"
+import (
+	"cmp"
+	"path"
+)
 
 // Engine is the program that runs a root. The zero value is OpenTofu.
 type Engine string
@@ -41,6 +44,17 @@ const DefaultWorkspace Workspace = "default"
 
 // Name is what terraform.workspace gives.
 func (w Workspace) Name() string { return string(cmp.Or(w, DefaultWorkspace)) }
+
+// WorkspaceDir holds the named workspaces of a state in the data directory, beside the default one's file.
+func WorkspaceDir(file string) string { return file + ".d" }
+
+// File is the workspace's state, given that of the default one in the data directory.
+func (w Workspace) File(file string) string {
+	if w.IsDefault() {
+		return file
+	}
+	return path.Join(WorkspaceDir(file), w.Name(), stateFile)
+}
 
 // IsDefault reports whether the workspace needs no selecting.
 func (w Workspace) IsDefault() bool { return w == "" || w == DefaultWorkspace }

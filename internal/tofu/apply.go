@@ -3,7 +3,6 @@ package tofu
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -57,7 +56,7 @@ func (r *Root) Apply(ctx context.Context, hold *os.File, progress func(*events.L
 	go func() {
 		defer close(ended)
 		applied.Exit, err = process.Run(ctx, process.Command{
-			Path: r.program, Args: args, Dir: r.path(), Env: r.environment(r.Scan.RunsPrograms), Output: output, Hold: []*os.File{hold},
+			Path: r.tf.ExecPath(), Args: args, Dir: r.path(), Env: r.environment(r.Scan.RunsPrograms), Output: output, Hold: []*os.File{hold},
 		})
 	}()
 	for {
@@ -73,16 +72,11 @@ func (r *Root) Apply(ctx context.Context, hold *os.File, progress func(*events.L
 	}
 }
 
-// applyArgs repeats the plan's variables. From 1.11 on, apply reads the root's own tfvars again and refuses a
-// value that differs from the plan's, as one that the row overrides does. Earlier versions refuse any variable.
-func (r *Root) applyArgs() ([]string, error) {
-	var major, minor int
-	if _, err := fmt.Sscanf(r.version, "%d.%d", &major, &minor); err != nil {
-		return nil, fmt.Errorf("the plan gives OpenTofu's version as %q", r.version)
+// applyArgs repeats the plan's variables. From OpenTofu 1.11 and Terraform 1.10 on, apply needs the ephemeral ones
+// again, and may compare the root's own tfvars with the plan's values. Earlier versions refuse any variable.
+func (r *Root) applyArgs() (args []string, err error) {
+	if r.since("1.11", "1.10") {
+		args, err = r.varOptions()
 	}
-	files, err := r.varFiles()
-	if slices.Compare([]int{major, minor}, []int{1, 11}) < 0 {
-		files = nil
-	}
-	return slices.Concat([]string{"apply", "-json", "-input=false", "-lock-timeout=" + lockTimeout}, files, []string{r.savedPlan()}), err
+	return slices.Concat([]string{"apply", "-json", "-input=false", "-lock-timeout=" + lockTimeout}, args, []string{r.savedPlan()}), err
 }

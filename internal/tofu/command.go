@@ -6,8 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"os/exec"
 	"regexp"
+	"runtime"
 	"strings"
+	"syscall"
 	"time"
 
 	"pinion/internal/events"
@@ -21,66 +25,81 @@ const (
 	maxComplaint = 64 << 10
 )
 
-// command is any but apply. It is killed with its worker.
+// command is how one call of terraform-exec runs. It is killed with its worker.
 type command struct {
-	// name is its one or two words.
-	name string
-	// options come before the variables, and operands after.
-	options, operands []string
-	// variables is for a command that loads the configuration, whose module sources and backend may use one.
+	// options are those that terraform-exec has no way to give.
+	options []string
+	// variables is for a command that loads the configuration, in whose module sources and backend OpenTofu allows one.
 	variables bool
 	// startsPrograms is for a command that may hand its environment to a program of the root's.
 	startsPrograms bool
-	env            process.Env
-	output         io.Writer
+	// locks is for a command that has a lock to free when it is interrupted.
+	locks  bool
+	env    process.Env
+	output io.Writer
 }
 
-// run launches OpenTofu itself: terraform-exec would spend a process on asking each root's version.
-func (r *Root) run(ctx context.Context, c command) error {
-	args := append(strings.Fields(c.name), c.options...)
-	if c.variables {
-		files, err := r.varFiles()
+func (r *Root) run(ctx context.Context, c command, call func(context.Context) error) error {
+	if c.variables && r.since("1.8", "") {
+		options, err := r.varOptions()
 		if err != nil {
 			return err
 		}
-		args = append(args, files...)
+		c.options = append(c.options, options...)
 	}
+	env := r.environment(c.startsPrograms).With(c.env)
+	for _, option := range c.options {
+		env["TF_CLI_ARGS"] += " '" + strings.ReplaceAll(option, "'", `'\''`) + "'"
+	}
+	// SetEnv refuses TF_VAR_ and TF_CLI_ARGS, but keeps the map. Nothing else gives a variable the rank that it has in
+	// the environment, or gives one to init at all.
+	given := map[string]string{}
+	if err := errors.Join(r.tf.SetEnv(given), r.tf.SetWaitDelay(stopDelay), r.tf.SetEnableLegacyPipeClosing(!c.locks)); err != nil {
+		return err
+	}
+	maps.Copy(given, env)
 	complaint := &capped{limit: maxComplaint}
-	exit, err := process.Run(ctx, process.Command{
-		Path: r.program, Args: append(args, c.operands...), Dir: r.path(), Env: r.environment(c.startsPrograms).With(c.env),
-		Output: c.output, Errors: io.MultiWriter(complaint, r.Log), Grace: stopDelay, Expendable: true,
-	})
-	switch {
-	case err != nil || ctx.Err() != nil:
-		return errors.Join(ctx.Err(), err)
-	case exit.OK():
-		return nil
-	case exit.Killed:
-		return errors.New("it was killed")
-	case diagnostics(complaint.kept.String()) == "":
-		return fmt.Errorf("exit status %d", exit.Code)
+	r.tf.SetStdout(c.output)
+	r.tf.SetStderr(io.MultiWriter(complaint, r.Log))
+
+	// The parent-death signal fires when the starting thread ends, not the process.
+	runtime.LockOSThread()
+	err := call(ctx)
+	runtime.UnlockOSThread()
+
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	if exited {
+		_ = syscall.Kill(-exit.Pid(), syscall.SIGKILL) // Its providers may have outlived it.
 	}
-	return errors.New(diagnostics(complaint.kept.String()))
+	switch said := diagnostics(complaint.kept.String()); {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case !exited:
+		return err
+	case !exit.Exited():
+		return errors.New("it was killed")
+	case said == "":
+		return fmt.Errorf("exit status %d", exit.ExitCode())
+	default:
+		return errors.New(said)
+	}
 }
 
 // capped keeps the first bytes that are written to it, and drops the rest.
 type capped struct {
 	kept  bytes.Buffer
 	limit int
-	over  bool
 }
 
 func (c *capped) Write(p []byte) (int, error) {
-	room := min(len(p), c.limit-c.kept.Len())
-	c.kept.Write(p[:room])
-	c.over = c.over || room < len(p)
+	c.kept.Write(p[:min(len(p), c.limit-c.kept.Len())])
 	return len(p), nil
 }
 
 // quotedSource is a line of configuration or a value in a diagnostic. Either may be a secret.
 var quotedSource = regexp.MustCompile(`(?m)^\s*(\d+:|[│├]).*$`)
 
-// diagnostics boils OpenTofu's text output down to its errors, on one line.
+// diagnostics boils the engine's text output down to its errors, on one line.
 func diagnostics(text string) string {
 	if _, after, found := strings.Cut(text, "Error: "); found {
 		text = strings.Replace(after, "\n", ": ", 1)
@@ -98,9 +117,18 @@ func explained(log *events.Log, err error) error {
 	return errors.New(strings.Join(log.Errors, "\n"))
 }
 
-func failed(command string, err error) error {
+// CommandError is a command of the engine that did not succeed.
+type CommandError struct {
+	Command string
+	Cause   error
+}
+
+func (e *CommandError) Error() string { return fmt.Sprintf("%s failed: %s", e.Command, e.Cause) }
+func (e *CommandError) Unwrap() error { return e.Cause }
+
+func (r *Root) failed(command string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("tofu %s failed: %w", command, err)
+	return &CommandError{r.Engine.Program() + " " + command, err}
 }

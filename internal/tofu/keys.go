@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 
 	"pinion/internal/process"
@@ -54,12 +55,16 @@ func (k *Keys) env() process.Env {
 		config += fmt.Sprintf(keyProvider, "pinion_previous", "PINION_PREVIOUS_STATE_KEY")
 		fallbacks = append(fallbacks, "fallback {\nmethod = method.aes_gcm.pinion_previous\n")
 	}
+	config += "method \"unencrypted\" \"pinion\" {}\n"
+	// Another team's state may be plain whatever Pinion's own are.
+	orPlain := append(slices.Clip(fallbacks), "fallback {\nmethod = method.unencrypted.pinion\n")
 	if k.ReadPlain {
-		config += "method \"unencrypted\" \"pinion\" {}\n"
-		fallbacks = append(fallbacks, "fallback {\nmethod = method.unencrypted.pinion\n")
+		fallbacks = orPlain
 	}
-	methods := "method = method.aes_gcm.pinion\n" + strings.Join(fallbacks, "") + strings.Repeat("}\n", len(fallbacks))
-	env["TF_ENCRYPTION"] = config + "state {\n" + methods + "}\nplan {\nmethod = method.aes_gcm.pinion\n}\n" +
-		"remote_state_data_sources {\ndefault {\n" + methods + "}\n}\n"
+	methods := func(fallbacks []string) string {
+		return "method = method.aes_gcm.pinion\n" + strings.Join(fallbacks, "") + strings.Repeat("}\n", len(fallbacks))
+	}
+	env["TF_ENCRYPTION"] = config + "state {\n" + methods(fallbacks) + "}\nplan {\n" + methods(nil) + "}\n" +
+		"remote_state_data_sources {\ndefault {\n" + methods(orPlain) + "}\n}\n"
 	return env
 }

@@ -25,7 +25,7 @@ func TestCollectsLessOftenOnlyWhereThatCostsNoOneElse(t *testing.T) {
 	program, err := exec.LookPath("tofu")
 	must(t, err)
 	bin := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(bin, "tofu"), fmt.Appendf(nil, "#!/bin/sh\necho \"$1=$GOGC\" >>paces\nexec %q \"$@\"\n", program), 0o700))
+	must(t, os.WriteFile(filepath.Join(bin, "tofu"), fmt.Appendf(nil, "#!/bin/sh\n[ $1 = version ] || echo \"$1=$GOGC\" >>paces\nexec %q \"$@\"\n", program), 0o700))
 	t.Setenv("PATH", bin)
 
 	for name, c := range map[string]struct {
@@ -41,10 +41,10 @@ func TestCollectsLessOftenOnlyWhereThatCostsNoOneElse(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := c.setup
 			s.Checkout, s.Scratch, s.Cache, s.Log = t.TempDir(), t.TempDir(), NewCache(t.TempDir()), io.Discard
-			s.Backend, s.Location = target.Backend{Type: target.LocalBackend, Keyed: true}, filepath.Join(t.TempDir(), "state")
+			s.Backend = Backend{Backend: target.Backend{Type: target.LocalBackend, Keyed: true}, KeySetting: "path", Key: new(filepath.Join(t.TempDir(), "state"))}
 			s.Env = s.Env.With(process.Env{"HOME": t.TempDir()})
 			must(t, os.WriteFile(filepath.Join(s.Checkout, "main.tf"), []byte(`resource "terraform_data" "a" {}`), 0o600))
-			root, err := Open(s)
+			root, err := Open(t.Context(), s)
 			must(t, err)
 			must(t, root.Init(t.Context()))
 			_, err = root.Plan(t.Context(), false)

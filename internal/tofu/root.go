@@ -1,32 +1,40 @@
-// Package tofu runs OpenTofu on one root in a private checkout.
+// Package tofu runs OpenTofu or Terraform on one root in a private checkout. Every command goes through
+// terraform-exec but apply, which has to outlive its worker.
 package tofu
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
 
+	"github.com/hashicorp/go-version"
+	"github.com/hashicorp/terraform-exec/tfexec"
+
 	"pinion/internal/datadir"
 	"pinion/internal/process"
+	"pinion/internal/result"
 	"pinion/internal/rootscan"
 	"pinion/internal/target"
 )
 
-// Setup is all that OpenTofu gets for one root. Nothing in it is masked, and neither are errors and Log.
+// Setup is all that the engine gets for one root. Nothing in it is masked, and neither are errors, warnings and Log.
 type Setup struct {
 	Checkout string
 	// Dir is the root, from the top of Checkout.
 	Dir string
 	// Scratch is a private folder outside Checkout, for the saved plan and the variables.
 	Scratch string
-	Env     process.Env
-	Keys    *Keys
+	// FetchEnv goes over Env for init alone, which downloads modules.
+	Env, FetchEnv process.Env
+	Keys          *Keys
 
-	Backend target.Backend
-	// Location is the value of the backend's key setting, if Pinion gives it.
-	Location string
+	Engine target.Engine
+	// Version is a demand on the engine beside those in Scan.
+	Version rootscan.Constraint
+	Backend Backend
 
 	// VarFiles count from the top of Checkout. Variables beat them, and hold only what the root declares.
 	VarFiles  []string
@@ -43,28 +51,36 @@ type Setup struct {
 // Root is not safe for concurrent use.
 type Root struct {
 	Setup
-	program string
-	// settled is known after Init, and version after Plan.
-	settled settled
-	version string
+	// Resolved is whole after Init or Validate.
+	Resolved result.Resolved
+	// Warnings are those of the plan, or of the validation.
+	Warnings []string
+
+	tf      *tfexec.Terraform
+	version *version.Version
+	// committed is the lock file as it was before the first init.
+	committed *lock
+	// stateFile is set by Init, if the state is a file.
+	stateFile string
+	// missing is set by Init, if a root that may only read has found no state.
+	missing *missingState
 }
 
-// Open prepares a root, and runs nothing yet.
-func Open(s Setup) (*Root, error) {
-	program, err := process.Find("tofu", "opentofu")
-	if err != nil {
-		return nil, err
-	}
-	r := &Root{Setup: s, program: program}
+// Open prepares a root, and chooses its program.
+func Open(ctx context.Context, s Setup) (_ *Root, err error) {
+	r := &Root{Setup: s}
 	r.Env = s.Env.With(s.Keys.env()).With(process.Env{"TF_IN_AUTOMATION": "1", "CHECKPOINT_DISABLE": "1"})
 	// What a commit holds of another run would be taken for this one's.
 	for _, leftover := range []string{initDir, "terraform.tfstate", datadir.UnsavedState} {
 		err = errors.Join(err, os.RemoveAll(r.path(leftover)))
 	}
 	if !s.Backend.Declared {
-		err = errors.Join(err, replace(r.path("zz_pinion_override.tf"), []byte("terraform {\n  backend \"local\" {}\n}\n")))
+		err = errors.Join(err, r.overrideBackend())
 	}
-	return r, err
+	if err != nil {
+		return nil, err
+	}
+	return r, r.chooseProgram(ctx)
 }
 
 func (r *Root) path(name ...string) string {
@@ -79,17 +95,24 @@ func replace(path string, content []byte) error {
 	return os.WriteFile(path, content, 0o600)
 }
 
-// varFiles writes the variables, which may hold an upstream's secret, and gives every file as an option, in rising
-// precedence.
+// varFiles writes the variables, which may hold an upstream's secret, and lists every file in rising precedence.
 func (r *Root) varFiles() ([]string, error) {
 	var files []string
 	for _, name := range r.VarFiles {
-		files = append(files, "-var-file="+filepath.Join(r.Checkout, name))
+		files = append(files, filepath.Join(r.Checkout, name))
 	}
 	content, err := json.Marshal(r.Variables)
 	if err != nil || len(r.Variables) == 0 {
 		return files, err
 	}
 	own := filepath.Join(r.Scratch, "pinion.tfvars.json")
-	return append(files, "-var-file="+own), os.WriteFile(own, content, 0o600)
+	return append(files, own), os.WriteFile(own, content, 0o600)
+}
+
+func (r *Root) varOptions() ([]string, error) {
+	files, err := r.varFiles()
+	for i, file := range files {
+		files[i] = "-var-file=" + file
+	}
+	return files, err
 }

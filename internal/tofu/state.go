@@ -1,13 +1,14 @@
 package tofu
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"pinion/internal/datadir"
 	"pinion/internal/state"
@@ -16,8 +17,11 @@ import (
 
 // PullState returns the stored state, decrypted. It is empty if there is none.
 func (r *Root) PullState(ctx context.Context) ([]byte, error) {
-	if file := r.settledLocation(); r.Backend.Type == target.LocalBackend && filepath.IsAbs(file) {
-		data, err := os.ReadFile(file)
+	if r.missing != nil {
+		return nil, nil
+	}
+	if r.stateFile != "" {
+		data, err := os.ReadFile(r.stateFile)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, nil
 		}
@@ -25,9 +29,12 @@ func (r *Root) PullState(ctx context.Context) ([]byte, error) {
 			return data, err
 		}
 	}
-	var pulled bytes.Buffer
-	err := failed("state pull", r.run(ctx, command{name: "state pull", variables: true, output: &pulled}))
-	return pulled.Bytes(), err
+	var pulled string
+	err := r.run(ctx, command{variables: true}, func(ctx context.Context) (err error) {
+		pulled, err = r.tf.StatePull(ctx)
+		return err
+	})
+	return []byte(pulled), r.failed("state pull", err)
 }
 
 func encrypted(data []byte) bool {
@@ -44,17 +51,21 @@ func (r *Root) PushState(ctx context.Context, content []byte) error {
 	if err := errors.Join(os.WriteFile(file, content, 0o600), r.makeRoom()); err != nil {
 		return err
 	}
-	return failed("state push", r.run(ctx, command{
-		name: "state push", options: []string{"-lock-timeout=" + lockTimeout}, variables: true, operands: []string{file}, output: r.Log,
+	return r.failed("state push", r.run(ctx, command{variables: true, locks: true, output: r.Log}, func(ctx context.Context) error {
+		return r.tf.StatePush(ctx, file, tfexec.Lock(true), tfexec.LockTimeout(lockTimeout))
 	}))
 }
 
-// makeRoom makes a local state's folder, which only its owner may enter.
+// makeRoom comes before every write. It makes the folder of a state in the data directory, which only its owner may
+// enter.
 func (r *Root) makeRoom() error {
-	if !r.Backend.InDataDir() {
+	switch {
+	case r.Backend.ReadOnly:
+		return errors.New("the root was opened only to read")
+	case r.Backend.Type != target.LocalBackend || !r.Backend.Keyed:
 		return nil
 	}
-	return os.MkdirAll(filepath.Dir(r.Location), 0o700)
+	return os.MkdirAll(filepath.Dir(*r.Backend.Key), 0o700)
 }
 
 // Unsaved finds the state that the backend refused during Apply. File is "" if there is none.

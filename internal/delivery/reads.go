@@ -1,0 +1,100 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+
+	"pinion/internal/record"
+	"pinion/internal/registry"
+	"pinion/internal/rootscan"
+	"pinion/internal/state"
+	"pinion/internal/target"
+)
+
+// changingRead names an output that a Target reads from a state, and that this Plan has found would change, or "".
+func (f forecasts) changingRead(read target.StateRead, upstream *registry.Target, recorded record.Record) string {
+	if f.deferred(read.Target) {
+		return "the state of " + string(read.Target)
+	}
+	for _, name := range slices.Sorted(maps.Keys(f[read.Target])) {
+		// A forecast has the Target's facts too, which are not in its state.
+		_, wasOutput := recorded.Outputs[name]
+		if isOutput := wasOutput || upstream.Scan.Outputs[name] || upstream.Facts[name] == nil; isOutput && read.Uses(name) && f[read.Target][name].Changed {
+			return target.OutputRef{Target: read.Target, Output: name}.String()
+		}
+	}
+	return ""
+}
+
+// unknownReads lists what a Plan cannot read yet. Unlike an input, a value that is only planned cannot be handed to
+// a terraform_remote_state.
+func (b *bench) unknownReads(ctx context.Context, planned forecasts) (unknown []string, err error) {
+	if !b.Run.Operation.OnlyReads() || b.TearsDown() {
+		return nil, nil
+	}
+	for _, read := range b.target.Reads {
+		upstream, _ := b.Catalog.Target(read.Target)
+		r := b.Records[read.Target]
+		if changing := planned.changingRead(read, upstream, r); changing != "" {
+			unknown = append(unknown, changing)
+		} else if r.State.Lineage == "" && r.Applied == nil && len(planned[read.Target]) == 0 {
+			// A state can be older than the ledger.
+			stored, err := b.stateOf(ctx, read.Target)
+			if err != nil {
+				return nil, fmt.Errorf("the state of %s cannot be read: %w", read.Target, err)
+			} else if len(stored.Objects)+len(stored.Outputs) == 0 {
+				unknown = append(unknown, "the state of "+string(read.Target))
+			}
+		}
+	}
+	return unknown, nil
+}
+
+// copyReadStates puts a state that Pinion keeps in its data directory where the root that reads it looks.
+func (b *bench) copyReadStates() error {
+	checkout, err := os.OpenRoot(b.checkout())
+	if err != nil {
+		return err
+	}
+	defer checkout.Close()
+	for _, read := range b.target.Reads {
+		if !read.InCheckout {
+			continue
+		}
+		upstream, _ := b.Catalog.Target(read.Target)
+		content, err := os.ReadFile(b.stateFile(upstream.Declaration))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if beside := upstream.State.Beside; err == nil {
+			err = errors.Join(checkout.MkdirAll(path.Dir(beside), 0o755), checkout.RemoveAll(beside), checkout.WriteFile(beside, content, 0o600))
+		}
+		if err != nil {
+			return fmt.Errorf("the state of %s cannot be put where %s reads it: %w", read.Target, b.target.Root, err)
+		}
+	}
+	return nil
+}
+
+// warnOfHiddenReads goes by what the root read when its state was last written.
+func (b *bench) warnOfHiddenReads(stored state.State) {
+	if !b.target.MayHideReads() {
+		return
+	}
+	for _, read := range stored.Reads {
+		settings := target.Settings{}
+		for name, value := range read.Config {
+			rootscan.Set(settings, name, value)
+		}
+		location, _ := target.Locate(read.Backend, settings, target.Workspace(read.Workspace), b.target.Root)
+		for _, name := range b.Catalog.Unfollowed(b.target, location) {
+			b.warn(fmt.Sprintf("It reads the state of %s in a place that no scan can see, so a change there does not select it. Name %[1]s under depends_on.", name))
+		}
+	}
+}

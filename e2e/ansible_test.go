@@ -23,7 +23,7 @@ func TestWithAMatrixFactsBeatOnlyARolesDefaults(t *testing.T) {
 	w.commit()
 	web := w.local("apply", "--env", "prod").want(0, "web=Succeeded").Targets[0]
 	w.wantIn(fmt.Sprint(w.lines("seen")), "[row group explicit row prod]")
-	w.wantIn(fmt.Sprint(web.Warnings), "site.yml wrote report.txt into its checkout")
+	w.wantIn(fmt.Sprint(web.Warnings), "site.yml wrote report.txt into its checkout", "The inventory generated.ini is not in the repository")
 }
 
 func TestAPlaybookIsRefusedBeforeOpenTofuWrites(t *testing.T) {

@@ -1,6 +1,7 @@
 package datadir_test
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -33,6 +34,15 @@ func TestInstalledIsFilledOnceAndNeverInPart(t *testing.T) {
 
 	var fills atomic.Int32
 	fill := func(dir string) error { fills.Add(1); return put(dir, "whole") }
+	impatient, giveUp := context.WithCancel(t.Context())
+	giveUp()
+	_, err = newDesk().Installed(t.Context(), "a", func(string) error {
+		_, err := newDesk().Installed(impatient, "a", fill)
+		return err
+	})
+	if !errors.Is(err, context.Canceled) {
+		t.Fatalf("a second caller did not wait: %v", err)
+	}
 	var all sync.WaitGroup
 	for range 8 {
 		desk := newDesk()

@@ -56,6 +56,7 @@ func (b *bench) previewPlaybooks(ctx context.Context, plan change.Plan) (preview
 		if !report.OK() && (!hostsToCome || report.Failure != ansible.MatchedNoHost) {
 			return nil, refuse(result.Failed.Because("%s", report.Message).Then("%s", report.Next))
 		}
+		b.warn(report.Warnings...)
 		if run.Check {
 			preview = played(playbook.Path, report, result.Ready)
 			preview.CheckMode = true
@@ -67,7 +68,10 @@ func (b *bench) previewPlaybooks(ctx context.Context, plan change.Plan) (preview
 
 // checkPlaybooks refuses what can be known without running any.
 func (b *bench) checkPlaybooks(ctx context.Context) error {
-	refusals, _ := b.target.PlaybookFindings(b.Catalog.Tree)
+	refusals, warnings := b.target.PlaybookFindings(b.Catalog.Tree)
+	for _, warning := range warnings {
+		b.warn(warning.String())
+	}
 	if len(refusals) > 0 {
 		return refuse(result.Failed.Because("%s: %s", refusals[0].Place, refusals[0].Cause).Then("%s", refusals[0].Remedy))
 	}
@@ -183,6 +187,7 @@ func (b *bench) play(ctx context.Context, w job.Write, run ansible.Run) (end end
 	default:
 		end.verdict = b.masked(result.Failed.Because("%s", report.Message).Then("%s", report.Next))
 	}
+	b.warn(report.Warnings...)
 	log, trusted := b.keepLog(w.Step), b.Records[w.Item.Name].HostKeys
 	if len(report.HostKeys) > 0 {
 		trusted = report.HostKeys
@@ -190,11 +195,7 @@ func (b *bench) play(ctx context.Context, w job.Write, run ansible.Run) (end end
 	end.store = func(tx *ledger.Tx, r *record.Record) error {
 		r.HostKeys = trusted
 		return errors.Join(log(tx), amend(tx, w.Attempt, func(t *result.Target) {
-			for _, warning := range report.Warnings {
-				if !slices.Contains(t.Warnings, warning) {
-					t.Warnings = append(t.Warnings, warning)
-				}
-			}
+			b.addWarnings(t)
 			if i := slices.IndexFunc(t.Playbooks, func(p result.Playbook) bool { return p.Path == w.Playbook }); i >= 0 {
 				t.Playbooks[i] = played(w.Playbook, report, cmp.Or(end.verdict.Outcome, result.Failed))
 			}

@@ -2,8 +2,10 @@ package fingerprint
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
+	"pinion/internal/digest"
 	"pinion/internal/playscan"
 	"pinion/internal/registry"
 )
@@ -13,6 +15,7 @@ type playbookScans map[string]playscan.Reads
 
 // playbookReads lists the paths that a Target's playbooks read, and notes in c what else their scans found.
 func (k *Taker) playbookReads(t *registry.Target, c *Coverage) (reads []string) {
+	var outranked []string
 	for _, p := range t.Playbooks {
 		key := strings.Join(append([]string{p.Path}, p.Inventory...), "\x00")
 		scan, known := k.playbooks[key]
@@ -22,6 +25,16 @@ func (k *Taker) playbookReads(t *registry.Target, c *Coverage) (reads []string) 
 		}
 		reads = append(append(reads, p.Path), scan.Paths...)
 		c.Unresolved, c.Remote = cmp.Or(c.Unresolved, scan.Unresolved), c.Remote || scan.Remote
+		for fact := range t.Implicit {
+			// Only a matrix gives a Target a provider, and its facts beat a role's defaults.
+			if fact != "environment" && scan.Defines(fact, t.Provider == "") {
+				outranked = append(outranked, fact)
+			}
+		}
+	}
+	// The declaration holds every fact, but the playbooks get these from the repository instead.
+	if slices.Sort(outranked); len(outranked) > 0 {
+		c.Declaration = digest.Of([]digest.Digest{c.Declaration, digest.Of(outranked)})
 	}
 	return reads
 }

@@ -47,7 +47,7 @@ func (s *scanner) obstacle(at scope, cause, remedy string) {
 // dropOverridden keeps only a warning of the obstacles in a variable that the repository also sets elsewhere.
 func (s *scanner) dropOverridden() {
 	s.reads.Obstacles = slices.DeleteFunc(s.reads.Obstacles, func(o Obstacle) bool {
-		overridden := !o.prompted && len(s.defined[o.Variable]) > 1
+		overridden := !o.prompted && len(s.reads.defined[o.Variable]) > 1
 		if overridden {
 			s.reads.Warnings.Add(o.Place, o.Cause+" The run fails if it uses this value of "+o.Variable+".", o.Remedy)
 		}

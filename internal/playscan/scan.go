@@ -28,14 +28,27 @@ type Reads struct {
 	Install       Install
 	Obstacles     []Obstacle
 	Warnings      problem.List
+
+	// defined holds the places that give each variable a value, and whether that is only a role's default.
+	defined map[string]map[problem.Place]bool
+}
+
+// Defines reports whether a file of variables or a `vars` gives the variable a value.
+func (r Reads) Defines(variable string, countDefaults bool) bool {
+	for _, isDefault := range r.defined[variable] {
+		if countDefaults || !isDefault {
+			return true
+		}
+	}
+	return false
 }
 
 // Scan follows a playbook through everything that it imports, includes and looks up. An inventory replaces that of
 // ansible.cfg.
 func Scan(t tree.Tree, playbook string, inventory ...string) Reads {
 	s := &scanner{
-		tree: t, top: path.Dir(playbook), reads: Reads{Layout: Locate(t, playbook)},
-		paths: map[string]bool{}, seen: map[visit]bool{}, mentions: map[mention]bool{}, defined: map[string]map[problem.Place]bool{},
+		tree: t, top: path.Dir(playbook), reads: Reads{Layout: Locate(t, playbook), defined: map[string]map[problem.Place]bool{}},
+		paths: map[string]bool{}, seen: map[visit]bool{}, mentions: map[mention]bool{},
 	}
 	if len(inventory) > 0 {
 		s.reads.Inventory = inventory
@@ -66,8 +79,6 @@ type scanner struct {
 
 	mentions   map[mention]bool
 	unseenRole bool
-	// defined holds the places that give each variable a value.
-	defined map[string]map[problem.Place]bool
 }
 
 // content is how Ansible treats a file that it reads.

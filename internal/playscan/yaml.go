@@ -2,6 +2,7 @@ package playscan
 
 import (
 	"bytes"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -73,10 +74,10 @@ func (s *scanner) everyValue(at scope, n *yaml.Node, defines bool) {
 }
 
 func (s *scanner) define(at scope) {
-	if s.defined[at.variable] == nil {
-		s.defined[at.variable] = map[problem.Place]bool{}
+	if s.reads.defined[at.variable] == nil {
+		s.reads.defined[at.variable] = map[problem.Place]bool{}
 	}
-	s.defined[at.variable][at.place()] = true
+	s.reads.defined[at.variable][at.place()] = at.roleDir != "" && tree.Within(path.Join(at.roleDir, "defaults"), at.file)
 	if at.variable == "ansible_ssh_args" {
 		s.reads.Warnings.Add(at.place(), "The variable ansible_ssh_args is Pinion's own, so this value is not used.",
 			"Rename it to ansible_ssh_common_args.")

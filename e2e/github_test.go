@@ -256,7 +256,7 @@ func TestInitAdoptsRoots(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.remove("pinion.yaml")
-	const root = "terraform {\n  backend \"s3\" {\n    key = %q\n  }\n}\nmodule \"m\" {\n  source = \"../../shared\"\n}\n"
+	const root = "terraform {\n  backend \"s3\" {\n    bucket = \"b\"\n    key    = %q\n  }\n}\nmodule \"m\" {\n  source = \"../../shared\"\n}\n"
 	w.write("prod/dns/main.tf", fmt.Sprintf(root, "old/prod.tfstate"))
 	w.write("stage/dns/main.tf", fmt.Sprintf(root, "old/stage.tfstate"))
 	w.write("shared/main.tf", "locals {\n  a=1\n}\n")

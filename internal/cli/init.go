@@ -38,11 +38,22 @@ func (s *starter) init() *cobra.Command {
 				return err
 			}
 			project := cmp.Or(s.project, scaffold.Name(filepath.Base(top), "infrastructure"))
-			lacking, err := scaffold.For(git.WorkingTree(top), scaffold.Options{Project: target.Project(project), MainBranch: mainBranchOf(ctx, top), GitHub: github})
+			options := scaffold.Options{Project: target.Project(project), MainBranch: "main", GitHub: github, Disk: os.DirFS(top)}
+			// A folder that is no repository yet ignores nothing.
+			if repo, err := git.Open(ctx, git.Source{Location: top}); err == nil {
+				options.MainBranch = mainBranchOf(ctx, repo)
+				if options.Ignored, err = repo.Ignored(ctx); err != nil {
+					return err
+				}
+			}
+			lacking, err := scaffold.For(git.WorkingTree(top), options)
 			if err != nil {
 				return err
 			}
-			done := initialised{Written: []string{}, Notes: lacking.Notes}
+			done := initialised{Written: []string{}}
+			for _, note := range lacking.Notes {
+				done.Notes = append(done.Notes, note.String())
+			}
 			for _, file := range lacking.Files {
 				if err := create(filepath.Join(top, file.Path), file.Content); err != nil {
 					return err
@@ -52,7 +63,7 @@ func (s *starter) init() *cobra.Command {
 			if s.json {
 				return printJSON(done)
 			}
-			done.print(top, github)
+			printScaffold(top, done.Written, lacking.Notes, github)
 			return nil
 		}),
 	}
@@ -61,19 +72,36 @@ func (s *starter) init() *cobra.Command {
 	return cmd
 }
 
-func (done initialised) print(top string, github bool) {
-	for _, note := range done.Notes {
-		fmt.Fprintln(page(os.Stderr), note)
+// printScaffold puts the notes after the files, where a long list cannot push them off the screen.
+func printScaffold(top string, written []string, notes []scaffold.Note, github bool) {
+	if len(written) > 0 {
+		fmt.Printf("Wrote in %s:\n  %s\n", top, strings.Join(shortened(written, "git status lists them all"), "\n  "))
 	}
-	if len(done.Written) == 0 {
-		fmt.Printf("%s is set up already, so nothing was written. To check it: starter validate\n", top)
-		return
+	for _, note := range notes {
+		note.Items = shortened(note.Items, "see starter init --json, or a Target's own file")
+		fmt.Fprintf(page(os.Stderr), "\n%s\n", note)
 	}
-	next := "Runs read only commits, so commit that to the main branch. Then: starter plan --local"
-	if github {
-		next = nextOnGitHub
+	if len(notes) > 0 {
+		fmt.Fprintln(os.Stderr)
 	}
-	fmt.Printf("Wrote in %s:\n  %s\n%s\n", top, strings.Join(done.Written, "\n  "), next)
+	switch {
+	case len(written) == 0:
+		fmt.Printf("There is nothing to add in %s, so nothing was written. To check it: starter validate\n", top)
+	case github:
+		fmt.Println(nextOnGitHub)
+	case len(notes) > 0:
+		fmt.Println("Act on the notes, and check with starter validate. Runs read only commits, so then commit to the main branch,\nand see that starter plan --local finds no changes.")
+	default:
+		fmt.Println("Runs read only commits, so commit that to the main branch. Then: starter plan --local")
+	}
+}
+
+func shortened(lines []string, rest string) []string {
+	const most = 12
+	if len(lines) <= most+1 {
+		return lines
+	}
+	return append(lines[:most:most], fmt.Sprintf("and %d more: %s", len(lines)-most, rest))
 }
 
 // create fails on a file that exists, whatever the letter case on this disk.
@@ -91,11 +119,7 @@ func create(path, content string) error {
 
 // mainBranchOf is origin's default branch in a clone. Elsewhere it is the first usual one that exists or, failing
 // that, the one that is checked out.
-func mainBranchOf(ctx context.Context, top string) string {
-	repo, err := git.Open(ctx, git.Source{Location: top})
-	if err != nil {
-		return "main"
-	}
+func mainBranchOf(ctx context.Context, repo *git.Repository) string {
 	pointer := func(file, prefix string) string {
 		content, _ := os.ReadFile(filepath.Join(repo.CommonDir(), file)) // It need not exist.
 		if branch, found := strings.CutPrefix(strings.TrimSpace(string(content)), "ref: "+prefix); found && target.ValidName(branch) {

@@ -1,160 +1,213 @@
 package scaffold
 
 import (
+	"errors"
 	"fmt"
-	"maps"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"pinion/internal/registry"
-	"pinion/internal/rootscan"
 	"pinion/internal/target"
 	"pinion/internal/tree"
 )
 
-var (
-	configuration = regexp.MustCompile(`\.(tf|tofu)(\.json)?$`)
-	sample        = regexp.MustCompile(`(^|/)(modules?|examples?|tests?|testdata|fixtures)(/|$)`)
-	notInName     = regexp.MustCompile(`[^A-Za-z0-9_]+`)
-)
+// adoption works out the Targets that do what a repository's owners do today.
+type adoption struct {
+	*survey
+	settings      registry.Settings
+	defaultEngine target.Engine
+	declared      []registry.Target
+	notes         *notebook
 
-// Name makes a name out of a path. It is fallback if the path gives none.
-func Name(text, fallback string) string {
-	if name := strings.Trim(notInName.ReplaceAllString(text, "-"), "-"); target.ValidName(name) {
-		return name
+	found     []*root
+	flagFiles []flagFile
+	scripts   []script
+	playbooks []playbook
+	// projectTargets has the Target of each Atlantis project that has one.
+	projectTargets map[*project]string
+}
+
+func newAdoption(t tree.Tree, o Options, settings registry.Settings, notes *notebook, fresh bool) (*adoption, error) {
+	declared, err := declaredTargets(t)
+	// A repository that is new to Pinion may have a folder called targets, for validate to report.
+	if invalid := new(registry.InvalidError); err != nil && (!fresh || !errors.As(err, &invalid)) {
+		return nil, err
 	}
-	return fallback
-}
-
-// files visits the files below dir that are not hidden.
-func files(t tree.Tree, dir string, visit func(name string)) error {
-	entries, err := t.List(dir)
-	for _, e := range entries {
-		switch name := path.Join(dir, e.Name); {
-		case err != nil || strings.HasPrefix(e.Name, ".") || e.Name == "node_modules":
-		case e.Kind == tree.Dir:
-			err = files(t, name, visit)
-		default:
-			visit(name)
-		}
+	s, err := newSurvey(t, o)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	a := &adoption{survey: s, settings: settings, declared: declared, notes: notes, projectTargets: map[*project]string{}}
+	a.defaultEngine = target.Engine(glance(t, settingsFile(t)).Get("defaults").Get("engine").Text())
+	var doubtful notebook
+	a.found = s.roots(&doubtful)
+	*notes = slices.DeleteFunc(doubtful, func(e entry) bool { return len(targetsOf(declared, e.subject)) > 0 })
+	a.flagFiles, a.scripts, a.playbooks = a.findFlagFiles(), a.findScripts(), a.findPlaybooks()
+	return a, nil
 }
 
-// ignoreFile marks a folder whose roots, and those below it, are not Pinion's.
-const ignoreFile = ".pinionignore"
-
-func ignored(t tree.Tree, dir string) bool {
-	return has(t, path.Join(dir, ignoreFile)) || dir != "." && ignored(t, path.Dir(dir))
-}
-
-// named finds the roots that Targets have already. With faulty declarations, that cannot be told.
-func named(t tree.Tree) (map[string]bool, error) {
-	roots := map[string]bool{}
+// declaredTargets lists those of every environment.
+func declaredTargets(t tree.Tree) (all []registry.Target, err error) {
 	settings, _ := registry.ReadSettings(t) // Reading the registry reports what is wrong with them.
 	if settings.Project == "" {
-		return roots, nil
+		return nil, nil
 	}
 	for _, env := range settings.Environments(t) {
 		r, err := registry.Read(t, env)
 		if err != nil {
 			return nil, err
 		}
-		for _, each := range r.Targets {
-			roots[each.Root] = true
-		}
+		all = append(all, r.Targets...)
 	}
-	return roots, nil
+	return all, nil
 }
 
-var workspace = regexp.MustCompile(`\b(terraform|tofu)\.workspace\b|\bworkspace_(key_prefix|dir)\b`)
+func targetsOf(declared []registry.Target, dir string) []registry.Target {
+	return slices.DeleteFunc(slices.Clone(declared), func(t registry.Target) bool { return t.Root != dir })
+}
 
-func usesWorkspaces(t tree.Tree, dir string) bool {
-	entries, _ := t.List(dir) // It has just been scanned.
-	return slices.ContainsFunc(entries, func(e tree.Entry) bool {
-		if !configuration.MatchString(e.Name) {
-			return e.Name == "terraform.tfstate.d"
+// drafts lists the Targets to write, and notes what is doubtful about them and what is left out.
+func (a *adoption) drafts() []*draft {
+	drafts := append(a.fromRoots(), a.fromPlaybooks()...)
+	a.assignNames(drafts)
+	a.orderProjects(drafts)
+	for _, d := range drafts {
+		for _, c := range d.concerns {
+			a.notes.add(c.topic, d.name, c.detail)
 		}
-		source, _ := tree.ReadFile(t, path.Join(dir, e.Name))
-		return workspace.Match(source)
+	}
+	a.noteUnusedValues(drafts)
+	return drafts
+}
+
+func (a *adoption) fromRoots() (drafts []*draft) {
+	for _, p := range a.atlantis.problems {
+		a.notes.add(unreadableAtlantis, a.atlantis.file, fmt.Sprintf("%s: %s %s", p.Place, p.Cause, p.Remedy))
+	}
+	if len(a.atlantis.problems) > 0 {
+		return nil
+	}
+	for _, p := range a.atlantis.projects {
+		if _, exists := a.scans[p.dir]; !exists {
+			a.notes.add(absentProject, p.dir, p.at.String())
+		}
+	}
+	for _, r := range a.found {
+		drafts = append(drafts, a.fromRoot(r)...)
+	}
+	a.assignEngines(drafts)
+	for _, d := range drafts {
+		a.checkVersion(d)
+		a.resolve(d)
+	}
+	drafts = a.undeclared(drafts)
+	a.checkSharing(drafts)
+	for _, d := range drafts {
+		for _, c := range d.concernsThat(leavesOut) {
+			if d.environment != "" && slices.ContainsFunc(drafts, func(other *draft) bool { return other.root == d.root && !slices.Contains(other.concerns, c) }) {
+				c.detail += " (" + d.environment + ")"
+			}
+			a.notes.add(c.topic, d.Root, c.detail)
+		}
+	}
+	return slices.DeleteFunc(drafts, (*draft).leftOut)
+}
+
+func (a *adoption) fromRoot(r *root) (drafts []*draft) {
+	for _, p := range a.atlantis.projectsOf(r.dir) {
+		drafts = append(drafts, a.fromProject(r, p))
+	}
+	if len(drafts) == 0 {
+		drafts = a.discover(r)
+	}
+	for _, d := range drafts {
+		if d.project == nil {
+			if (len(drafts) == 1 || d.Workspace != "") && len(d.BackendConfig) == 0 {
+				a.useLastInit(d)
+				a.useScriptBackend(d)
+			}
+			a.checkScripts(d)
+			a.checkGeneralScripts(d)
+		}
+		a.checkState(d)
+		a.checkValues(d)
+	}
+	return drafts
+}
+
+// resolve asks the registry what a draft means, so that init writes nothing that validate refuses.
+func (a *adoption) resolve(d *draft) {
+	if d.leftOut() {
+		return
+	}
+	alone := *d
+	alone.name = "draft"
+	file := alone.file(a.defaultEngine)
+	others := overlay{Tree: a.tree, gone: map[string]bool{}}
+	for _, e := range a.entries(registry.TargetsDir) {
+		others.gone[registry.TargetsDir+"/"+e.Name] = true
+	}
+	others.added = map[string]string{file.Path: file.Content}
+	r, err := registry.Read(others, target.DefaultEnvironment)
+	if invalid := new(registry.InvalidError); errors.As(err, &invalid) {
+		d.refuse(invalid.Problems[0], file.Path)
+	} else if err != nil {
+		d.note(refused, "%s", err)
+	} else if t := r.Targets[0]; len(t.Scan.Broken) > 0 {
+		d.refuse(t.Scan.Broken[0], file.Path)
+	} else {
+		a.checkLocation(d, t)
+	}
+}
+
+// undeclared drops the drafts that have a Target already. A root's other drafts stay only if one of its Targets is as
+// init would write it: otherwise its owner has laid it out in another way.
+func (a *adoption) undeclared(drafts []*draft) []*draft {
+	followed := map[string]bool{}
+	for _, d := range drafts {
+		for _, t := range targetsOf(a.declared, d.Root) {
+			if d.isDeclaredAs(t) {
+				followed[d.Root], d.name = true, string(t.Name)
+			}
+		}
+		if d.name != "" && d.project != nil {
+			a.projectTargets[d.project] = d.name
+		}
+	}
+	return slices.DeleteFunc(drafts, func(d *draft) bool {
+		return d.name != "" || !followed[d.Root] && len(targetsOf(a.declared, d.Root)) > 0
 	})
 }
 
-// strays lists the roots that no Target names and one could, and notes the folders that are left out. Scans has
-// every folder that holds configuration.
-func (s *Scaffold) strays(t tree.Tree) (roots []string, scans map[string]rootscan.Root, err error) {
-	taken, err := named(t)
-	if err != nil {
-		return nil, nil, err
-	}
-	scans, called := map[string]rootscan.Root{}, map[string]bool{}
-	err = files(t, ".", func(name string) {
-		if configuration.MatchString(name) || path.Base(name) == "terragrunt.hcl" {
-			scans[path.Dir(name)] = rootscan.Root{}
-		}
-	})
-	if err != nil {
-		return nil, nil, err
-	}
-	for dir := range scans {
-		if scans[dir], err = rootscan.Scan(t, dir, target.TofuEngine); err != nil {
-			return nil, nil, err
-		}
-		for _, read := range scans[dir].Reads {
-			called[path.Clean(read)] = called[path.Clean(read)] || path.Clean(read) != dir
-		}
-	}
-	for _, dir := range slices.Sorted(maps.Keys(scans)) {
-		switch stateless := scans[dir].Backend.Type == ""; {
-		case tree.Within(registry.TargetsDir, dir), taken[dir], ignored(t, dir), stateless && called[dir]:
-		case has(t, path.Join(dir, "terragrunt.hcl")):
-			s.note("Left out %s: Terragrunt supplies its backend and inputs. Commit them, and declare it under targets/.", dir)
-		case stateless && sample.MatchString(dir):
-			s.note("Left out %s, which has no backend and looks like a module or a sample. If it is a root, declare it under targets/.", dir)
-		case usesWorkspaces(t, dir):
-			s.note("Left out %s, which uses workspaces: Pinion has only the default one. Declare a Target for each, with that workspace's state_key.", dir)
-		case scans[dir].Backend.Type == "gcs" && scans[dir].Backend.Settings["prefix"] == nil:
-			s.note("Left out %s, whose state has no prefix. Commit one, run tofu init -migrate-state, and run this again.", dir)
-		default:
-			roots = append(roots, dir)
-		}
-	}
-	return roots, scans, nil
+// isDeclaredAs also knows a Target whose owner has corrected its state, by its own var file.
+func (d *draft) isDeclaredAs(t registry.Target) bool {
+	own := len(d.VarFiles) - 1
+	return d.located() && d.location == t.State.Location ||
+		!d.located() && d.Workspace.Name() == t.Workspace.Name() && slices.Equal(d.VarFiles, t.VarFiles) ||
+		own >= 0 && d.environment != "" && extends(d.VarFiles[own], d.environment) && slices.Contains(t.VarFiles, d.VarFiles[own])
 }
 
-// adopt gives each stray root a Target that points to it. It counts the folders that hold configuration.
-func (s *Scaffold) adopt(t tree.Tree, project target.Project) (int, error) {
-	roots, scans, err := s.strays(t)
-	if err != nil {
-		return 0, err
+// checkSharing leaves out all drafts that name one state, since nothing says whose it is.
+func (a *adoption) checkSharing(drafts []*draft) {
+	owners := map[target.Location][]string{}
+	for _, t := range a.declared {
+		owners[t.State.Location] = append(owners[t.State.Location], t.Root)
 	}
-	taken := map[string]bool{}
-	for _, dir := range roots {
-		stem := Name(dir, string(project))
-		if !slices.ContainsFunc(roots, func(other string) bool { return other != dir && path.Base(other) == path.Base(dir) }) {
-			stem = Name(path.Base(dir), stem)
-		}
-		name := stem
-		for n := 2; taken[strings.ToLower(name)] || has(t, path.Join(registry.TargetsDir, name)); n++ {
-			name = fmt.Sprintf("%s-%d", stem, n)
-		}
-		taken[strings.ToLower(name)] = true
-		file := path.Join(registry.TargetsDir, name, "target.yaml")
-		s.add(file, fmt.Sprintf("root: %q\n", dir))
-		s.noteState(dir, file, scans[dir].Backend)
+	for _, d := range drafts {
+		owners[d.location] = append(owners[d.location], d.Root)
 	}
-	return len(scans), nil
+	for _, d := range drafts {
+		if all := owners[d.location]; d.located() && len(all) > 1 {
+			i := slices.Index(all, d.Root)
+			d.note(sharedState, "%s", strings.Join(slices.Compact(slices.Concat(all[:i], all[i+1:])), ", "))
+		}
+	}
 }
 
-func (s *Scaffold) noteState(dir, file string, backend rootscan.Backend) {
-	switch setting := (target.Backend{Type: backend.Type}).KeySetting(); {
-	case backend.Type == "":
-		s.note("%s has no backend. Move its state to one before the first Apply, or its objects would be created again.", dir)
-	case backend.Type == "pg" && backend.Settings[setting] == nil:
-		s.note("%s commits no schema_name. Declare the one in use, by default terraform_remote_state, as state_key in %s before the first Apply.", dir, file)
-	case setting != "" && backend.Settings[setting] == nil:
-		s.note("%s commits no %s for its backend. Declare it as state_key in %s before the first Apply, or its objects would be created again.", dir, setting, file)
+func (a *adoption) orderProjects(drafts []*draft) {
+	drafts = slices.DeleteFunc(slices.Clone(drafts), func(d *draft) bool { return d.project == nil })
+	for _, d := range drafts {
+		a.projectTargets[d.project] = d.name
 	}
+	order(drafts, a.projectTargets)
 }

@@ -15,11 +15,11 @@ import (
 // Uncovered finds the roots and environments that the workflows leave out, where their results would be a false green.
 func Uncovered(t tree.Tree) (problems problem.List) {
 	// Reading the registry reports whatever keeps these two from being known.
-	roots, _, _ := new(Scaffold).strays(t)
+	roots, _ := strays(t)
 	settings, _ := registry.ReadSettings(t)
 	for _, dir := range roots {
 		problems.Add(problem.Place{File: dir}, "No Target names this root, so nothing plans it.",
-			fmt.Sprintf("Declare it (without a matrix, starter init does), or commit an empty %s there if it is not Pinion's.", ignoreFile))
+			fmt.Sprintf("Declare it (without a matrix, starter init does, or says why not), or commit an empty %s there if it is not Pinion's.", ignoreFile))
 	}
 	if settings.Matrix == "" {
 		return problems
@@ -40,6 +40,24 @@ func Uncovered(t tree.Tree) (problems problem.List) {
 		}
 	}
 	return problems
+}
+
+// strays lists the roots that no Target names. It leaves out those that use workspaces, whose names only their owner knows.
+func strays(t tree.Tree) (dirs []string, err error) {
+	declared, err := declaredTargets(t)
+	if err != nil {
+		return nil, err
+	}
+	s, err := newSurvey(t, Options{})
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range s.roots(new(notebook)) {
+		if len(targetsOf(declared, r.dir)) == 0 && r.scan.UsesWorkspace.File == "" && !r.placesWorkspaces() {
+			dirs = append(dirs, r.dir)
+		}
+	}
+	return dirs, nil
 }
 
 func jobThatRuns(jobs *yamlfile.Node, call string) string {

@@ -87,7 +87,7 @@ func TestDoctorFailsOnlyForWhatIsNeeded(t *testing.T) {
 	w.write("site.yml", "[]\n")
 	w.write("targets/app/target.yaml", "{hostname: web, playbooks: site.yml, secrets: {TOKEN: app#token}}\n")
 	w.setenv(map[string]string{"PATH": t.TempDir(), "PINION_LEDGER": "postgres://pinion:planted-password@127.0.0.1:1/pinion"})
-	p := w.local("doctor").wantDoctor(1, "temporal=failed", "tofu=failed", "git=warning", "ssh=failed", "ansible-playbook=failed", "ledger=failed", "vault=failed")
+	p := w.local("doctor").wantDoctor(1, "temporal=failed", "tofu=failed", "git=failed", "ssh=failed", "ansible-playbook=failed", "ledger=failed", "vault=failed")
 	if strings.Contains(p.said(), "planted-password") {
 		t.Errorf("doctor shows the ledger's password:\n%s", p.said())
 	}

@@ -13,13 +13,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pinion/internal/ansible"
 	"pinion/internal/git"
 	"pinion/internal/host"
 	"pinion/internal/job"
+	"pinion/internal/problem"
 	"pinion/internal/process"
 	"pinion/internal/registry"
 	"pinion/internal/runs"
 	"pinion/internal/target"
+	"pinion/internal/tofu"
 	"pinion/internal/vault"
 )
 
@@ -90,10 +93,13 @@ func (s *starter) diagnose(ctx context.Context) diagnosis {
 	need := s.needs()
 	programs := []requirement{
 		{"temporal", "temporalio-cli", "--version", "--local and worker --dev", s.local},
+		{"git", "git", "--version", "every checkout", s.local},
 		{"tofu", "opentofu", "--version", "OpenTofu roots", need.tofu},
-		{"git", "git", "--version", "modules from Git, and partial clones", false},
 		{"ansible-playbook", "ansible-core", "--version", "playbooks", need.playbooks},
 		{"ssh", "openssh", "-V", "playbooks", need.playbooks},
+	}
+	if need.terraform || len(tofu.Programs(target.TerraformEngine)) > 0 {
+		programs = append(programs, requirement{"terraform", "terraform", "--version", "engine: terraform", need.terraform})
 	}
 	tools := make([]finding, len(programs))
 	var services []finding
@@ -110,7 +116,7 @@ func (s *starter) diagnose(ctx context.Context) diagnosis {
 }
 
 // needs are what this machine must have. Without --local, the work is done on the workers' machines.
-type needs struct{ tofu, playbooks, vault bool }
+type needs struct{ tofu, terraform, playbooks, vault bool }
 
 func (s *starter) needs() (n needs) {
 	if !s.local {
@@ -121,7 +127,8 @@ func (s *starter) needs() (n needs) {
 		return needs{tofu: true} // The repository's own faults are for validate.
 	}
 	for _, t := range r.Targets {
-		n.tofu = n.tofu || t.Mode.RunsOpenTofu()
+		n.tofu = n.tofu || t.Mode.RunsOpenTofu() && t.Engine != target.TerraformEngine
+		n.terraform = n.terraform || t.Engine == target.TerraformEngine
 		n.playbooks = n.playbooks || len(t.Playbooks) > 0
 		n.vault = n.vault || len(t.Secrets) > 0 || t.Encryption != nil || t.SSH.Key != target.Credential{}
 	}
@@ -140,11 +147,25 @@ func (r requirement) examine(ctx context.Context) finding {
 		f.Status = unwell
 	}
 	path, err := process.Find(r.program, r.condaPackage)
+	if engine := target.Engine(r.program); err != nil && (engine == target.TofuEngine || engine == target.TerraformEngine) {
+		if numbered := tofu.Programs(engine); len(numbered) > 0 {
+			path, err = numbered[0], nil
+		}
+	}
 	if err != nil {
 		return f
 	}
 	var said strings.Builder
 	env, _ := process.Allowed(os.Environ(), nil) // It refuses only names that are passed.
+	env["CHECKPOINT_DISABLE"] = "1"              // Terraform would ask its vendor for a newer version.
+	if r.program == "ansible-playbook" {
+		version, err := ansible.CheckVersion(ctx, env)
+		if err != nil {
+			f.Detail = problem.Sentence(err)
+			return f
+		}
+		return finding{Name: r.program, Status: well, Detail: "ansible-core " + version}
+	}
 	ended, err := process.Run(ctx, process.Command{Path: path, Args: []string{r.versionFlag}, Env: env, Output: &said, Grace: time.Second, Expendable: true})
 	first, _, _ := strings.Cut(strings.TrimSpace(said.String()), "\n")
 	if err != nil || !ended.OK() {

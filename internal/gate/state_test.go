@@ -1,0 +1,65 @@
+package gate_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"pinion/internal/change"
+	"pinion/internal/gate"
+	"pinion/internal/job"
+	"pinion/internal/record"
+	"pinion/internal/result"
+	"pinion/internal/selection"
+	"pinion/internal/state"
+	"pinion/internal/target"
+	"pinion/internal/tree/treetest"
+)
+
+func TestNoFirstPlanChangesWhatSomeoneElseMade(t *testing.T) {
+	catalog, err := selection.NewCatalog(nil, treetest.Files{
+		"pinion.yaml": "project: shop", "targets/a/main.tf": "terraform {\n backend \"pg\" {}\n}", "targets/a/target.yaml": "state_key: shop-prod",
+	}, "1", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	a, _ := catalog.Target("a")
+	stored := func(lineage string, serial uint64, objects ...change.Address) state.State {
+		return state.State{Mark: state.Mark{Lineage: lineage, Serial: serial}, Objects: objects}
+	}
+	known := record.Record{Identity: a.Identity, Location: a.State.Location, State: state.Mark{Lineage: "ours", Serial: 1}, Objects: []change.Address{"x.a"}}
+	unadopted, elsewhere, unlocated, uncertain := known, known, known, record.Record{Uncertain: &record.Uncertainty{}}
+	unadopted.Unadopted, elsewhere.Location.Container, unlocated.Location = true, "other", target.Location{}
+
+	const quiet, asks, warns, blocked = "", "approval", "warning", "Blocked"
+	for name, c := range map[string]struct {
+		record         record.Record
+		stored         state.State
+		named          bool
+		empty, changes string
+	}{
+		"a new Target":                       {record.Record{}, state.State{}, false, quiet, quiet},
+		"a state never seen":                 {record.Record{}, stored("theirs", 1, "x.a"), false, quiet, asks},
+		"one recorded, and not approved":     {unadopted, stored("ours", 1, "x.a"), true, quiet, asks},
+		"the recorded state":                 {known, stored("ours", 1, "x.a"), false, quiet, quiet},
+		"changed by hand":                    {known, stored("ours", 2, "x.a"), false, warns, warns},
+		"an object added by hand":            {known, stored("ours", 2, "x.a", "x.b"), false, warns, asks + warns},
+		"another state in its place":         {known, stored("theirs", 1, "x.a"), false, warns, asks + warns},
+		"after an uncertain first write":     {uncertain, stored("ours", 1, "x.a"), true, quiet, quiet},
+		"the same state, moved by hand":      {elsewhere, stored("ours", 1, "x.a"), false, quiet, quiet},
+		"another state, elsewhere":           {elsewhere, stored("theirs", 1, "x.a"), false, blocked, blocked},
+		"the same, with --target":            {elsewhere, stored("theirs", 1, "x.a"), true, asks + warns, asks + warns},
+		"a schema that was once shortened":   {unlocated, stored("theirs", 1, "x.a"), false, blocked, blocked},
+		"the same, once it has been renamed": {unlocated, stored("ours", 1, "x.a"), false, quiet, quiet},
+	} {
+		work := job.Work{Run: job.Run{Operation: result.Apply}, Item: job.Item{Name: "a", Named: c.named}, Declaration: a.Declaration}
+		judge := func(changes ...change.Change) string {
+			j := gate.Case{Work: work, Catalog: catalog, Records: record.Records{"a": c.record}}.
+				Judge(gate.Findings{Plan: change.Plan{Changes: changes}, Stored: c.stored, Location: a.State.Location})
+			return fmt.Sprint(j.State.Outcome, strings.Repeat(asks, min(len(j.Consents), 1)), strings.Repeat(warns, len(j.Warnings)))
+		}
+		if empty, changes := judge(), judge(change.Change{Address: "x.a", Verbs: []change.Verb{change.Update}}); empty != c.empty || changes != c.changes {
+			t.Errorf("%s: an empty plan gives %q and another %q, want %q and %q", name, empty, changes, c.empty, c.changes)
+		}
+	}
+}

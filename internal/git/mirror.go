@@ -30,9 +30,10 @@ var (
 
 	// mirrored asks for HEAD by a pattern, which is no error where HEAD dangles.
 	mirrored = []string{"+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+HEAD*:" + remoteHead + "*"}
-	// fetchCommand keeps each download as one pack, so a commit never arrives without its files.
+	// fetchCommand keeps each download as one pack, so a commit never arrives without its files. The limit on speed
+	// ends a connection that has outlived its worker.
 	fetchCommand = []string{
-		"-c", "fetch.unpackLimit=1", "-c", "fetch.writeCommitGraph=false",
+		"-c", "fetch.unpackLimit=1", "-c", "fetch.writeCommitGraph=false", "-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120",
 		"fetch", "--progress", "--no-tags", "--refmap=", "--update-shallow", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules",
 	}
 	// repackCommand drops no object: a run may have pinned a commit that is on no branch any more.

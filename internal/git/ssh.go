@@ -29,7 +29,7 @@ func (c *client) offerSSH(a *Access) error {
 	if c.personal && given.SSHKeyFile+given.SSHKeyPassphrase+given.KnownHostsFile+password == "" {
 		return nil
 	}
-	options := []string{"StrictHostKeyChecking=yes", "UpdateHostKeys=no", "ForwardAgent=no", "NumberOfPasswordPrompts=1"}
+	options := []string{"StrictHostKeyChecking=yes", "UpdateHostKeys=no", "ForwardAgent=no", "NumberOfPasswordPrompts=1", "ConnectTimeout=30"}
 	// ssh would look in the account's home folder, which need not be HOME.
 	if given.KnownHostsFile != "" {
 		options = append(options, sshOption("UserKnownHostsFile", filepath.SplitList(given.KnownHostsFile)...), "GlobalKnownHostsFile="+os.DevNull)

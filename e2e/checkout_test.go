@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -106,4 +107,46 @@ func (w *world) wantPrivate(dir string) {
 		}
 		return nil
 	}))
+}
+
+func TestAPrivateModuleGetsTheCredentialsAndNothingPrompts(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	modules := w.anotherRepository("modules")
+	home, other, ssh := githost.HTTPS(t, w.repo), githost.HTTPS(t, modules), githost.SSH(t, modules)
+	tokenFile := filepath.Join(w.dir, "token")
+	for name, url := range map[string]string{
+		"own-https": home.Add("modules", modules), "other-https": other.URL,
+		"own-ssh": ssh.URL, "other-ssh": strings.Replace(ssh.URL, "127.0.0.1", "localhost", 1),
+	} {
+		w.write("targets/"+name+"/main.tf", fmt.Sprintf(`module "net" { source = "git::%s//net?ref=main" }
+resource "terraform_data" "a" {
+  provisioner "local-exec" { command = "(echo ${module.net.release}; env) >%s/%s; echo found $(cat %s)" }
+}
+`, url, w.cloud, name, tokenFile))
+	}
+	w.git("remote", "add", "origin", home.URL)
+	w.commit()
+	w.put(tokenFile, home.Token)
+	w.env = append(append(w.env, ssh.Env...), "PINION_GIT_TOKEN_FILE="+tokenFile)
+	w.git("config", "--global", "http.sslCAInfo", home.Getenv("GIT_SSL_CAINFO"))
+
+	const inTerminal = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))"
+	p := w.launch("python3", "-c", inTerminal, "sh", "-c", `starter apply --local --json --data-dir "$0" >"$1"`, w.data, filepath.Join(w.dir, "result"))
+	p.status()
+	terminal := p.said()
+	p.stdout = filepath.Join(w.dir, "result")
+	p.want(1, "other-https=Failed other-ssh=Failed own-https=Succeeded own-ssh=Succeeded")
+	w.wantIn(p.said(), "terminal prompts disabled", "Host key verification failed")
+	log := w.sh(`starter show own-https --local --data-dir "$1"`, w.data)
+	w.wantIn(log, "found (sensitive)")
+	for _, name := range []string{"own-https", "own-ssh"} {
+		seen := w.lines(name)
+		if all := fmt.Sprint(seen, terminal, p.said(), log); seen[0] != "first" || strings.Contains(all, home.Token) || strings.Contains(all, "pinion-ssh") {
+			t.Errorf("the module is missing, or a credential shows:\n%s", all)
+		}
+	}
+	if offered := slices.Compact(other.Offered()); !slices.Equal(offered, []string{""}) {
+		t.Errorf("another host was offered %q", offered)
+	}
 }

@@ -136,11 +136,16 @@ func TestTheSSHKeyGoesToItsOwnHostAlone(t *testing.T) {
 	check(t, os.Chmod(home.Getenv("PINION_GIT_SSH_KEY"), 0o644))
 	url := home.Add("modules", modules.dir)
 	top.link("sub", "../modules.git", modules.rev("HEAD"))
-	tip := top.commit(nil)
+	tip, lfs := top.commit(files{".gitattributes": lfsAttributes, "a.bin": top.large("large")}), githost.HTTPS(t, top.dir)
+	home.SendLFSTo(lfs)
 
-	r := open(t, sourceOf(t, home))
+	source := sourceOf(t, home)
+	source.Env = process.Env{"GIT_SSL_CAINFO": lfs.Getenv("GIT_SSL_CAINFO")}
+	r := open(t, source)
 	wantModule(t, r, url)
-	wantFile(t, Files(wantCheckout(t, r, tip, ".").dir), "sub/a", "a")
+	c := Files(wantCheckout(t, r, tip, ".").dir)
+	wantFile(t, c, "sub/a", "a")
+	wantFile(t, c, "a.bin", "large")
 	if output, _ := asModule(t, r, other.URL); !strings.Contains(output, "Permission denied") || len(other.Offered()) > 0 {
 		t.Errorf("another host was offered %q: %s", other.Offered(), output)
 	}

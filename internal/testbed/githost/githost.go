@@ -31,6 +31,8 @@ type host struct {
 	repositories map[string]string
 	token        string
 	offered      []string
+	// lfs is the server to which an SSH host sends git-lfs.
+	lfs Remote
 }
 
 func newHost(t testing.TB, repoDir string) *host {

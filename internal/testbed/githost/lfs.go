@@ -1,7 +1,9 @@
 package githost
 
 import (
+	"encoding/base64"
 	"encoding/json"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -20,13 +22,28 @@ type (
 		Error   *lfsError            `json:"error,omitempty"`
 	}
 	lfsAction struct {
-		Href string `json:"href"`
+		Href   string            `json:"href"`
+		Header map[string]string `json:"header,omitempty"`
 	}
 	lfsError struct {
 		Code    int    `json:"code"`
 		Message string `json:"message"`
 	}
 )
+
+// SendLFSTo has an SSH host answer git-lfs-authenticate with an HTTPS host's first repository, and a login to it.
+func (r Remote) SendLFSTo(https Remote) {
+	r.host.mu.Lock()
+	defer r.host.mu.Unlock()
+	r.host.lfs = https
+}
+
+func (h *host) authenticateLFS(to io.Writer) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	login := "Basic " + base64.StdEncoding.EncodeToString([]byte("git:"+h.lfs.Token))
+	return json.NewEncoder(to).Encode(lfsAction{Href: h.lfs.URL + "/info/lfs", Header: map[string]string{"Authorization": login}})
+}
 
 // serveLFS offers the objects in a checkout's own LFS store. name is "batch" or an object's id.
 func serveLFS(w http.ResponseWriter, r *http.Request, repoDir, name string) {
@@ -46,7 +63,10 @@ func serveLFS(w http.ResponseWriter, r *http.Request, repoDir, name string) {
 		if _, err := os.Stat(file(o.OID)); err != nil {
 			batch.Objects[i].Error = &lfsError{Code: http.StatusNotFound, Message: "Object does not exist"}
 		} else {
-			batch.Objects[i].Actions = map[string]lfsAction{"download": {Href: "https://" + r.Host + strings.TrimSuffix(r.URL.Path, name) + o.OID}}
+			batch.Objects[i].Actions = map[string]lfsAction{"download": {
+				Href:   "https://" + r.Host + strings.TrimSuffix(r.URL.Path, name) + o.OID,
+				Header: map[string]string{"Authorization": r.Header.Get("Authorization")},
+			}}
 		}
 	}
 	w.Header().Set("Content-Type", "application/vnd.git-lfs+json")

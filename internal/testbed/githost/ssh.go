@@ -36,7 +36,7 @@ func SSH(t testing.TB, repoDir string) Remote {
 		PasswordHandler: func(_ sshserver.Context, password string) bool { return password == passphrase },
 		Handler: func(session sshserver.Session) {
 			status := 0
-			if err := uploadPack(session, program, h); err != nil {
+			if err := answer(session, program, h); err != nil {
 				_, _ = fmt.Fprintln(session.Stderr(), "fatal:", err)
 				status = 1
 			}
@@ -68,8 +68,11 @@ func newKey(t testing.TB) (ed25519.PrivateKey, ssh.Signer) {
 	return private, signer
 }
 
-func uploadPack(session sshserver.Session, program string, h *host) error {
+func answer(session sshserver.Session, program string, h *host) error {
 	words := session.Command()
+	if len(words) == 3 && words[0] == "git-lfs-authenticate" {
+		return h.authenticateLFS(session)
+	}
 	if len(words) != 2 || words[0] != "git-upload-pack" || h.dir(words[1]) == "" {
 		return fmt.Errorf("%s does not appear to be a git repository", session.RawCommand())
 	}

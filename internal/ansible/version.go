@@ -11,7 +11,7 @@ import (
 	"pinion/internal/process"
 )
 
-// The plugins rest on parts of Ansible that are not public, so only versions that were tried are accepted.
+// The plugins rest on parts of Ansible that are not public. This is the oldest version on which their tests pass.
 const oldestMajor, oldestMinor = 2, 16
 
 // versionLine also matches the form that versions before 2.11 print.

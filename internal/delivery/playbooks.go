@@ -12,6 +12,7 @@ import (
 	"pinion/internal/ansible"
 	"pinion/internal/change"
 	"pinion/internal/digest"
+	"pinion/internal/git"
 	"pinion/internal/job"
 	"pinion/internal/ledger"
 	"pinion/internal/playscan"
@@ -27,7 +28,7 @@ func (b *bench) previewPlaybooks(ctx context.Context, plan change.Plan) (preview
 	if len(b.target.Playbooks) == 0 {
 		return nil, nil
 	}
-	if err := b.checkPlaybooks(ctx); err != nil {
+	if _, err := ansible.CheckVersion(ctx, b.env); err != nil {
 		return nil, err
 	}
 	// Until the plan is applied, the hosts are not known.
@@ -36,7 +37,11 @@ func (b *bench) previewPlaybooks(ctx context.Context, plan change.Plan) (preview
 	if err != nil && settled {
 		return nil, err
 	}
-	for _, playbook := range b.target.Playbooks {
+	for _, declared := range b.target.Playbooks {
+		playbook := b.scanned(declared)
+		if err := b.checkPlaybook(playbook); err != nil {
+			return nil, err
+		}
 		run, err := b.playbook(ctx, playbook, hosts, nil)
 		if err != nil {
 			return nil, err
@@ -52,7 +57,7 @@ func (b *bench) previewPlaybooks(ctx context.Context, plan change.Plan) (preview
 		if err != nil {
 			return nil, err
 		}
-		hostsToCome := !settled && (run.Inventoried == nil || b.scan(playbook).LiveInventory)
+		hostsToCome := !settled && (run.Inventoried == nil || playbook.scan.LiveInventory)
 		if !report.OK() && (!hostsToCome || report.Failure != ansible.MatchedNoHost) {
 			return nil, refuse(result.Failed.Because("%s", report.Message).Then("%s", report.Next))
 		}
@@ -66,28 +71,31 @@ func (b *bench) previewPlaybooks(ctx context.Context, plan change.Plan) (preview
 	return previews, nil
 }
 
-// checkPlaybooks refuses what can be known without running any.
-func (b *bench) checkPlaybooks(ctx context.Context) error {
-	refusals, warnings := b.target.PlaybookFindings(b.Catalog.Tree)
-	for _, warning := range warnings {
+// scannedPlaybook is a playbook with what the checkout shows of it. A commit hides what lies in a submodule or is generated.
+type scannedPlaybook struct {
+	target.Playbook
+	scan playscan.Reads
+}
+
+func (b *bench) scanned(p target.Playbook) scannedPlaybook {
+	return scannedPlaybook{p, playscan.Scan(git.Files(b.checkout()), p.Path, p.Inventory...)}
+}
+
+// checkPlaybook refuses what can be known without starting Ansible.
+func (b *bench) checkPlaybook(p scannedPlaybook) error {
+	for _, warning := range p.scan.Warnings {
 		b.warn(warning.String())
 	}
-	if len(refusals) > 0 {
+	if refusals := p.scan.Refusals(b.target.Sets); len(refusals) > 0 {
 		return refuse(result.Failed.Because("%s: %s", refusals[0].Place, refusals[0].Cause).Then("%s", refusals[0].Remedy))
 	}
-	_, err := ansible.CheckVersion(ctx, b.env)
-	return err
+	return nil
 }
 
-func (b *bench) scan(p target.Playbook) playscan.Reads {
-	return playscan.Scan(b.Catalog.Tree, p.Path, p.Inventory...)
-}
-
-func (b *bench) playbook(ctx context.Context, p target.Playbook, hosts []target.Host, outputs target.Values) (run ansible.Run, err error) {
-	scan := b.scan(p)
+func (b *bench) playbook(ctx context.Context, p scannedPlaybook, hosts []target.Host, outputs target.Values) (run ansible.Run, err error) {
 	run = ansible.Run{
-		Checkout: b.checkout(), Dir: scan.Dir, Playbook: p.Path, Inventory: p.Inventory, Group: string(b.Item.Name), Env: b.env,
-		AddsHosts: scan.AddsHosts, FactsBeatDefaults: b.Catalog.HasMatrix, Secrets: b.secrets, Log: b.log, Hold: []*os.File{b.Desk.Lock},
+		Checkout: b.checkout(), Dir: p.scan.Dir, Playbook: p.Path, Inventory: p.Inventory, Group: string(b.Item.Name), Env: b.env,
+		AddsHosts: p.scan.AddsHosts, FactsBeatDefaults: b.Catalog.HasMatrix, Secrets: b.secrets, Log: b.log, Hold: []*os.File{b.Desk.Lock},
 	}
 	for _, h := range hosts {
 		run.Hosts = append(run.Hosts, ansible.Host(h))
@@ -105,15 +113,22 @@ func (b *bench) playbook(ctx context.Context, p target.Playbook, hosts []target.
 			return run, err
 		}
 	}
-	if run.Scratch, err = os.MkdirTemp(b.dir, ""); err != nil || len(scan.Install.Files) == 0 {
-		return run, err
+	if run.Scratch, err = os.MkdirTemp(b.dir, ""); err == nil && len(p.scan.Install.Files) > 0 {
+		run.Installed, err = b.installed(ctx, run, p.scan.Install)
 	}
-	fetching := run
-	fetching.Env = b.env.With(b.fetchEnv)
-	// What one project's credentials have fetched is not for another.
-	content := digest.Of([]digest.Digest{digest.Of(b.Run.Project), scan.Install.Content})
-	run.Installed, err = b.Desk.Installed(ctx, content, func(dir string) error { return ansible.Install(ctx, fetching, scan.Install.Files, dir) })
 	return run, err
+}
+
+// installed returns the folder with the roles and collections that a playbook requires.
+func (b *bench) installed(ctx context.Context, run ansible.Run, install playscan.Install) (string, error) {
+	content, err := ansible.Content(run.Checkout, install)
+	if err != nil {
+		return "", err
+	}
+	run.Env = run.Env.With(b.fetchEnv)
+	// What one project's credentials have fetched is not for another.
+	content = digest.Of([]digest.Digest{digest.Of(b.Run.Project), content})
+	return b.Desk.Installed(ctx, content, func(dir string) error { return ansible.Install(ctx, run, install.Files, dir) })
 }
 
 // ownVariable is what a playbook finds under the name pinion, besides the Target's facts.
@@ -142,13 +157,13 @@ func (b *bench) playbookVariables(outputs target.Values) (explicit, facts target
 }
 
 // connected is a playbook that is about to log in, with the Target's outputs and the hosts' keys.
-func (b *bench) connected(ctx context.Context, p target.Playbook, hosts []target.Host) (ansible.Run, error) {
+func (b *bench) connected(ctx context.Context, p scannedPlaybook, hosts []target.Host) (ansible.Run, error) {
 	known, err := b.known(ctx)
 	if err != nil {
 		return ansible.Run{}, err
 	}
 	run, err := b.playbook(ctx, p, hosts, known.Outputs)
-	if err == nil && b.scan(p).Remote {
+	if err == nil && p.scan.Remote {
 		b.reach(ctx, run.Hosts)
 	}
 	return run, err
@@ -165,7 +180,7 @@ func (e *Engine) RunPlaybook(ctx context.Context, w job.Write) (result.Verdict, 
 			return b.verdict(ctx, err)
 		}
 		declared := slices.IndexFunc(b.target.Playbooks, func(p target.Playbook) bool { return p.Path == w.Playbook })
-		run, err := b.connected(ctx, b.target.Playbooks[declared], b.Records[w.Item.Name].Hosts)
+		run, err := b.connected(ctx, b.scanned(b.target.Playbooks[declared]), b.Records[w.Item.Name].Hosts)
 		if err != nil {
 			return b.verdict(ctx, err)
 		}

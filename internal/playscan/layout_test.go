@@ -2,7 +2,6 @@ package playscan_test
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -41,25 +40,10 @@ func TestANamedInventoryReplacesTheConfigured(t *testing.T) {
 	}
 }
 
-func TestInstallFollowsTheContentThatItRestsOn(t *testing.T) {
+func TestOnlyWhatIsNotCommittedIsInstalled(t *testing.T) {
 	repo := files{site: "- hosts: all", "requirements.yml": "- {src: a.tar.gz, name: a}\n- include: more.yml", "a.tar.gz": "1", "more.yml": "- b,1.0"}
-	before := playscan.Scan(repo, site).Install
-	for _, c := range []struct {
-		file, content string
-		again         bool
-	}{
-		{site, "- hosts: web", false},
-		{"ansible.cfg", "[defaults]\nforks=1", false},
-		{"ansible.cfg", "[galaxy]\nserver=http://127.0.0.1:1", true},
-		{"requirements.yml", "- {src: a.tar.gz, name: c}\n- include: more.yml", true},
-		{"a.tar.gz", "2", true},
-		{"more.yml", "- b,1.1", true},
-	} {
-		changed := maps.Clone(repo)
-		changed[c.file] = c.content
-		if after := playscan.Scan(changed, site).Install; (after.Content != before.Content) != c.again || len(after.Files) != 1 {
-			t.Errorf("%+v gives %+v", c, after)
-		}
+	if got := fmt.Sprint(playscan.Scan(repo, site).Install); got != "{[requirements.yml] [requirements.yml more.yml a.tar.gz] []}" {
+		t.Errorf("it would install %s", got)
 	}
 	repo["ops/roles/a/tasks/main.yml"], repo["ops/roles/b/tasks/main.yml"] = "", ""
 	repo["collections/requirements.yml"], repo["ops/collections/ansible_collections/acme/base/MANIFEST.json"] = "collections: [acme.base]", ""

@@ -9,7 +9,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"pinion/internal/digest"
 	"pinion/internal/problem"
 	"pinion/internal/tree"
 )
@@ -18,8 +17,10 @@ import (
 type Install struct {
 	// Files are the requirements files that list something which the repository does not hold itself.
 	Files []string
-	// Content changes with those files, with the sources in the repository that they name, and with Galaxy's settings.
-	Content digest.Digest
+	// Sources are those files, and the files and folders in the repository that they name.
+	Sources []string
+	// Settings are those of ansible.cfg for Galaxy, sorted.
+	Settings []string
 }
 
 // requirement is one role or collection.
@@ -30,12 +31,12 @@ type requirement struct {
 }
 
 func (s *scanner) requirements() {
-	var content []string
+	install := &s.reads.Install
 	for _, file := range s.reads.Requirements {
 		reads := []string{file}
 		listed := slices.DeleteFunc(s.required(file, &reads), func(r requirement) bool { return r.committed })
 		if len(listed) > 0 {
-			s.reads.Install.Files = append(s.reads.Install.Files, file)
+			install.Files = append(install.Files, file)
 		}
 		var unpinned []requirement
 		for _, r := range listed {
@@ -47,28 +48,17 @@ func (s *scanner) requirements() {
 		}
 		s.warnUnpinned(unpinned)
 		for _, name := range reads {
-			s.add(name)
-			content = append(content, s.hashes(name)...)
+			if s.add(name); len(listed) > 0 && s.exists(name) {
+				install.Sources = append(install.Sources, name)
+			}
 		}
 	}
 	for setting, value := range s.reads.config {
 		if strings.HasPrefix(setting.Section, "galaxy") {
-			content = append(content, fmt.Sprintf("%s=%q", setting, value))
+			install.Settings = append(install.Settings, fmt.Sprintf("%s=%q", setting, value))
 		}
 	}
-	slices.Sort(content)
-	s.reads.Install.Content = digest.Of(content)
-}
-
-func (s *scanner) hashes(name string) []string {
-	resolved, _ := tree.Resolve(s.tree, name) // What is absent has no hash.
-	hashes := []string{name + " " + string(resolved.Hash)}
-	if resolved.Path == "." {
-		for _, entry := range s.list(scope{file: name}, ".") {
-			hashes = append(hashes, entry.Name+" "+string(entry.Hash))
-		}
-	}
-	return hashes
+	slices.Sort(install.Settings)
 }
 
 // required lists a file's entries, and adds the files that it includes to reads.

@@ -31,7 +31,7 @@ func (f files) List(dir string) ([]tree.Entry, error) {
 	var entries []tree.Entry
 	for _, e := range listed {
 		content := f[strings.TrimPrefix(dir+"/"+e.Name(), "./")]
-		entry := tree.Entry{Name: e.Name(), Kind: tree.File, Hash: tree.Hash(content)}
+		entry := tree.Entry{Name: e.Name(), Kind: tree.File}
 		switch {
 		case e.IsDir():
 			entry.Kind = tree.Dir

@@ -167,6 +167,10 @@ func (t *Target) PlaybookFindings(files tree.Tree) (refusals, warnings problem.L
 		reads := playscan.Scan(files, p.Path, p.Inventory...)
 		refusals, warnings = append(refusals, reads.Refusals(t.Sets)...), append(warnings, reads.Warnings...)
 	}
+	// A command may make the file that is missed here.
+	if len(t.Before) > 0 {
+		refusals, warnings = nil, append(warnings, refusals...)
+	}
 	return refusals.Sorted(), warnings.Sorted()
 }
 

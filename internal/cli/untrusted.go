@@ -155,7 +155,7 @@ func (in *inspection) validate(ctx context.Context, t *registry.Target) error {
 	}
 	env, _ := process.Allowed(os.Environ(), nil) // Only a name to pass can be refused.
 	env["HOME"] = dir                            // The real one holds logins to clouds and registries.
-	if t.Unseen {
+	if t.NeedsCheckout() {
 		if t, err = in.pinned.InCheckout(*t, git.Files(checkout)); err != nil {
 			return err
 		}

@@ -28,7 +28,7 @@ func (b *bench) runBefore(ctx context.Context) error {
 				Then("It runs at the top of a fresh checkout: try it there. For the log: %s", gate.Show(b.ID())))
 		}
 	}
-	if !t.Unseen {
+	if !t.NeedsCheckout() {
 		return nil
 	}
 	seen, err := b.Catalog.InCheckout(*t, git.Files(b.checkout()))

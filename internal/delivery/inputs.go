@@ -37,8 +37,7 @@ func (b *bench) resolveInputs(ctx context.Context, planned forecasts) (unknown [
 	if len(unknown) > 0 && !b.Run.Operation.OnlyReads() {
 		return nil, fmt.Errorf("the input %s has no value: have its Target give one, and apply that with --target", unknown[0])
 	}
-	unread, err := b.unknownReads(ctx, planned)
-	return append(unknown, unread...), err
+	return append(unknown, b.unknownReads(ctx, planned)...), nil
 }
 
 // offered finds a value without reading a state. It is nil if it is not known, or only the state has it.

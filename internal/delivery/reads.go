@@ -33,27 +33,27 @@ func (f forecasts) changingRead(read target.StateRead, upstream *registry.Target
 }
 
 // unknownReads lists what a Plan cannot read yet. Unlike an input, a value that is only planned cannot be handed to
-// a terraform_remote_state.
-func (b *bench) unknownReads(ctx context.Context, planned forecasts) (unknown []string, err error) {
-	if !b.Run.Operation.OnlyReads() || b.TearsDown() {
-		return nil, nil
-	}
+// a terraform_remote_state. It also has the upstreams' sensitive outputs masked, since the engine may drop their marks.
+func (b *bench) unknownReads(ctx context.Context, planned forecasts) (unknown []string) {
+	plans := b.Run.Operation.OnlyReads() && !b.TearsDown()
 	for _, read := range b.target.Reads {
 		upstream, _ := b.Catalog.Target(read.Target)
 		r := b.Records[read.Target]
-		if changing := planned.changingRead(read, upstream, r); changing != "" {
+		if changing := planned.changingRead(read, upstream, r); changing != "" && plans {
 			unknown = append(unknown, changing)
-		} else if r.State.Lineage == "" && r.Applied == nil && len(planned[read.Target]) == 0 {
-			// A state can be older than the ledger.
-			stored, err := b.stateOf(ctx, read.Target)
-			if err != nil {
-				return nil, fmt.Errorf("the state of %s cannot be read: %w", read.Target, err)
-			} else if len(stored.Objects)+len(stored.Outputs) == 0 {
-				unknown = append(unknown, "the state of "+string(read.Target))
-			}
+			continue
+		}
+		// A state can be older than the ledger.
+		unseen := r.State.Lineage == "" && r.Applied == nil
+		if !unseen && !slices.ContainsFunc(slices.Collect(maps.Values(r.Outputs)), func(o record.Output) bool { return o.Sensitive }) {
+			continue
+		}
+		// The reader has its own way to that state, and says best why it has none.
+		if stored, err := b.stateOf(ctx, read.Target); err == nil && unseen && plans && len(stored.Objects)+len(stored.Outputs) == 0 {
+			unknown = append(unknown, "the state of "+string(read.Target))
 		}
 	}
-	return unknown, nil
+	return unknown
 }
 
 // copyReadStates puts a state that Pinion keeps in its data directory where the root that reads it looks.
@@ -84,7 +84,7 @@ func (b *bench) copyReadStates() error {
 
 // warnOfHiddenReads goes by what the root read when its state was last written.
 func (b *bench) warnOfHiddenReads(stored state.State) {
-	if !b.target.MayHideReads() {
+	if declared, _ := b.Catalog.Target(b.Item.Name); !declared.MayHideReads() {
 		return
 	}
 	for _, read := range stored.Reads {

@@ -45,15 +45,16 @@ func (c Coverage) BringsChange(old Print) bool {
 
 // Taker takes the fingerprints of one commit. It is not safe for concurrent use.
 type Taker struct {
-	tree      tree.Tree
-	links     map[string][]string
-	playbooks playbookScans
-	matches   map[string][]string
+	tree       tree.Tree
+	links      map[string][]string
+	playbooks  playbookScans
+	converting map[string]bool
+	matches    map[string][]string
 }
 
 // NewTaker shares the work on folders and playbooks that several Targets read.
 func NewTaker(t tree.Tree) *Taker {
-	return &Taker{tree: t, links: map[string][]string{}, playbooks: playbookScans{}, matches: map[string][]string{}}
+	return &Taker{tree: t, links: map[string][]string{}, playbooks: playbookScans{}, matches: map[string][]string{}, converting: map[string]bool{}}
 }
 
 // Take fingerprints one Target.
@@ -89,6 +90,11 @@ func (k *Taker) Take(t *registry.Target) (Coverage, error) {
 	for _, name := range reads {
 		// A program takes ".." after a link from where the link leads; OpenTofu's functions cancel the two.
 		if err := errors.Join(k.cover(&c, name), k.cover(&c, path.Clean(name))); err != nil {
+			return c, err
+		}
+	}
+	for _, name := range k.attributesAbove(c.Paths) {
+		if err := k.cover(&c, name); err != nil {
 			return c, err
 		}
 	}

@@ -2,7 +2,7 @@ package fingerprint_test
 
 import "testing"
 
-func TestBeforeAndWatch(t *testing.T) {
+func TestFilesThatNoScanOfTheRootSees(t *testing.T) {
 	const generates = "before: [{command: [./render.sh]}]\n"
 	repository := base.With(files{"render.sh": "", "config/a/b.yaml": "", "config/notes.md": "", "b.hcl": "", ".tool-versions": "opentofu 1.9.1"})
 	for _, c := range []struct {
@@ -18,6 +18,10 @@ func TestBeforeAndWatch(t *testing.T) {
 		{"watch: [config/]", "config/notes.md", "x", true},
 		{"watch: ['*.yaml']", "config/a/b.yaml", "x", false},
 		{generates + "watch: config\nbackend_config: b.hcl", "b.hcl", "a = 1", true},
+		{"", ".gitattributes", "*.sh eol=crlf", true},
+		{"", "targets/.gitattributes", "*.sh ident", true},
+		{"", ".gitattributes", "*.md linguist-documentation", false},
+		{"", "config/.gitattributes", "*.sh eol=crlf", false},
 		{"", ".tool-versions", "opentofu 1.9.2", true},
 		{"", ".tool-versions", "opentofu 1.9.1\nnodejs 24", false},
 	} {

@@ -66,7 +66,12 @@ func (c Case) Runnable() result.Verdict {
 // Certainty keeps a Target Blocked after an uncertain step, until someone who could have seen that acts on it.
 func (c Case) Certainty() result.Verdict {
 	u := c.record().Uncertain
-	if u == nil || c.Run.Started.After(u.At) && (c.Item.Named || c.Catalog.Coverage[c.Item.Name].BringsChange(u.Print)) {
+	if u == nil {
+		return result.Verdict{}
+	}
+	// A release of Pinion may take another fingerprint of the same commit, and that is nobody's act.
+	changed := c.Run.Revision != c.record().Wrote && c.Catalog.Coverage[c.Item.Name].BringsChange(u.Print)
+	if c.Run.Started.After(u.At) && (c.Item.Named || changed) {
 		return result.Verdict{}
 	}
 	v := Doubt(c.Run.Operation, c.ID(), *u)

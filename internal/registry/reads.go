@@ -114,7 +114,7 @@ func (l *loader) findReads(t *Target, beside map[string][]target.Name) map[targe
 
 // MayHideReads reports whether part of the root, such as a remote module, could read a state without a scan seeing it.
 func (t *Target) MayHideReads() bool {
-	return t.Unseen || t.Scan.ComputedSources || len(t.Scan.RemoteModules) > 0
+	return t.NeedsCheckout() || t.Scan.ComputedSources || len(t.Scan.RemoteModules) > 0
 }
 
 // ownersNear lists the Targets whose state a location may be. A server that is spelt alike settles a tie.

@@ -76,7 +76,10 @@ func (l *loader) resolveRoot(t *Target, own extras) {
 	}
 }
 
-// InCheckout resolves an Unseen Target again, against the files of a checkout in which its before commands have run.
+// NeedsCheckout reports whether a checkout shows more of the root than the commit's own files do.
+func (t *Target) NeedsCheckout() bool { return t.Unseen || t.Scan.HiddenModules }
+
+// InCheckout resolves such a Target again, against the files of a checkout in which its before commands have run.
 // Its error is an *InvalidError, or a failure to read.
 func (reg *Registry) InCheckout(t Target, files tree.Tree) (*Target, error) {
 	r := resolution{roots: newRoots(files, (*rootscan.Memory)(nil).Scanner(files)), t: &t, environment: reg.Environment, hasMatrix: reg.HasMatrix}

@@ -104,6 +104,6 @@ func (l *loader) backendConfig(t *Target, n *yamlfile.Node) (settings []target.B
 // rootless reports a Target without a row that has no configuration, and names none.
 func (l *loader) rootless(t *Target, x extras) bool {
 	// What before generates may be a root, unless the Target is plainly something else.
-	generates := x["before"].Given() && !x["delegated"].Given() && !x["existing_host"].Given()
+	generates := len(x["before"].OneOrMany()) > 0 && !x["delegated"].Given() && !x["existing_host"].Given()
 	return !l.HasMatrix && !x["root"].Given() && !generates && l.roots.scan(path.Join(TargetsDir, string(t.Name)), target.TofuEngine).Files == 0
 }

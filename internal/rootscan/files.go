@@ -80,7 +80,7 @@ func (s *scanner) parse(name string) (file, bool) {
 	source, err := tree.ReadFile(s.tree, name)
 	switch {
 	case err != nil && s.inSubmodule(name), bytes.HasPrefix(source, []byte(lfsPointer)):
-		s.root.Hidden = true
+		s.hide(path.Dir(name))
 		return file{}, false
 	case errors.Is(err, tree.ErrTooLarge):
 		s.refuse(problem.Problem{Place: problem.Place{File: name}, Cause: problem.Sentence(tree.ErrTooLarge), Remedy: "Split it into several files."})

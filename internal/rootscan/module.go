@@ -28,7 +28,7 @@ func (s *scanner) module(dir string) (readsState bool) {
 	s.reads[dir] = true
 	resolved, err := tree.Resolve(s.tree, dir)
 	if resolved.Kind == tree.Submodule {
-		s.root.Hidden = true
+		s.hide(dir)
 	}
 	if err != nil || resolved.Kind != tree.Dir || s.modules[resolved.Path] {
 		s.fail(err)

@@ -43,8 +43,9 @@ type Root struct {
 	RemoteModules []RemoteModule
 	// ComputedSources means that a variable decides which module some call leads to.
 	ComputedSources bool
-	// Hidden means that part of the configuration lies in a submodule or in Git LFS, where only a checkout shows it.
-	Hidden bool
+	// Hidden means that part of the root lies in a submodule or in Git LFS, where only a checkout shows it, and
+	// HiddenModules the same of a module that it calls.
+	Hidden, HiddenModules bool
 
 	// stateReaders holds the folders that read a remote state, or call a module that does.
 	stateReaders map[string]bool
@@ -126,6 +127,14 @@ func Mentioned(dir, text string) []string {
 		}
 	}
 	return paths
+}
+
+func (s *scanner) hide(dir string) {
+	if dir == s.dir {
+		s.root.Hidden = true
+	} else {
+		s.root.HiddenModules = true
+	}
 }
 
 func (s *scanner) fail(err error) {

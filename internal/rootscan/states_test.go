@@ -114,7 +114,7 @@ func TestWhatOnlyACheckoutShowsIsHidden(t *testing.T) {
 	for name, content := range map[string]string{
 		"r/a.tf": `module "m" { source = "../shared/m" }`, "r/b.tf": treetest.Link("../shared/b.tf"), "r/c.tf": "version https://git-lfs.github.com/spec/v1\n",
 	} {
-		if root := scan(t, files{name: content, "shared": treetest.Submodule("1")}); !root.Hidden || len(root.Broken) > 0 {
+		if root := scan(t, files{name: content, "shared": treetest.Submodule("1")}); root.Hidden == (name == "r/a.tf") || root.HiddenModules == root.Hidden || len(root.Broken) > 0 {
 			t.Errorf("%s: got %+v", name, root)
 		}
 	}

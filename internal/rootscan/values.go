@@ -46,7 +46,7 @@ func ReadValues(t tree.Tree, name string) (Values, error) {
 		}
 		values.Broken = append(values.Broken, p)
 	}
-	values.Hidden = s.root.Hidden
+	values.Hidden = s.root.Hidden || s.root.HiddenModules
 	return values, s.err
 }
 

@@ -37,7 +37,7 @@ type Backend struct {
 type missingState struct{ workspaces []string }
 
 var (
-	// pgRace matches the errors of first inits that meet in one database, where they share a sequence and a lock.
+	// pgRace matches the errors of first inits and new workspaces that meet in one database, where they share a sequence and a lock.
 	pgRace = regexp.MustCompile(`(?i)duplicate key|already exists|already locked|concurrently updated`)
 	// noState matches what a backend says to one who may only read, when there is no state. pg then has no table. gcs
 	// and azurerm would write an empty state, and that is the only reason for which init takes their lock.
@@ -64,11 +64,7 @@ func (r *Root) Init(ctx context.Context) error {
 	// The default workspace need not exist for another to be selected. The second init then sees that one's state,
 	// which may need a provider that the configuration no longer names.
 	if !b.Workspace.IsDefault() && (err == nil || absent(err) || says(err, noWorkspace)) {
-		if err = r.workspace(ctx, "select"); says(err, noWorkspace) && !b.ReadOnly {
-			if err = r.makeRoom(); err == nil {
-				err = r.workspace(ctx, "new")
-			}
-		}
+		err = r.despiteRaces(ctx, func() error { return r.enterWorkspace(ctx) })
 		if err == nil {
 			err = r.connect(ctx, b)
 		}
@@ -105,26 +101,38 @@ func (r *Root) connect(ctx context.Context, b Backend) error {
 			options = append(options, tfexec.BackendConfig("skip_"+what+"_creation=true"))
 		}
 	}
-	err := r.init(ctx, options...)
-	for try := 1; b.Type == target.PGBackend && try < pgTries && says(err, pgRace); try++ {
-		if err = endpoint.Sleep(ctx, time.Duration(try)*50*time.Millisecond); err == nil {
-			err = r.init(ctx, options...)
-		}
-	}
-	if err != nil {
+	if err := r.despiteRaces(ctx, func() error { return r.init(ctx, options...) }); err != nil {
 		return err
 	}
 	return r.checkBackend(b)
 }
 
-// workspace selects the root's workspace, or makes it. A new one takes a lock that all of a pg database shares.
-func (r *Root) workspace(ctx context.Context, verb string) error {
-	name := r.Backend.Workspace.Name()
-	return r.failed("workspace "+verb, r.run(ctx, command{variables: true, locks: true, output: r.Log}, func(ctx context.Context) error {
-		if verb == "new" {
-			return r.tf.WorkspaceNew(ctx, name, tfexec.LockTimeout(lockTimeout))
+func (r *Root) despiteRaces(ctx context.Context, do func() error) error {
+	err := do()
+	for try := 1; r.Backend.Type == target.PGBackend && try < pgTries && says(err, pgRace); try++ {
+		if err = endpoint.Sleep(ctx, time.Duration(try)*50*time.Millisecond); err == nil {
+			err = do()
 		}
-		return r.tf.WorkspaceSelect(ctx, name)
+	}
+	return err
+}
+
+func (r *Root) enterWorkspace(ctx context.Context) error {
+	err := r.failed("workspace select", r.run(ctx, command{variables: true, output: r.Log}, func(ctx context.Context) error {
+		return r.tf.WorkspaceSelect(ctx, r.Backend.Workspace.Name())
+	}))
+	if !says(err, noWorkspace) || r.Backend.ReadOnly {
+		return err
+	}
+	if err := r.makeRoom(); err != nil {
+		return err
+	}
+	return r.newWorkspace(ctx)
+}
+
+func (r *Root) newWorkspace(ctx context.Context) error {
+	return r.failed("workspace new", r.run(ctx, command{variables: true, locks: true, output: r.Log}, func(ctx context.Context) error {
+		return r.tf.WorkspaceNew(ctx, r.Backend.Workspace.Name())
 	}))
 }
 
@@ -153,7 +161,7 @@ func (r *Root) detach(ctx context.Context) error {
 		err = r.connect(ctx, empty)
 	}
 	if err == nil && !r.Backend.Workspace.IsDefault() {
-		err = r.workspace(ctx, "new")
+		err = r.newWorkspace(ctx)
 	}
 	return err
 }

@@ -28,6 +28,7 @@ import (
 //	objects TARGET NAME...     declares probe objects
 //	commit                     commits everything
 //	effects EFFECT...          checks what the cloud has seen since the last such check
+//	approve TARGET             approves the plan of a run in the background, once it asks
 //	worker FLAGS               starts the standing worker, where it needs flags
 //
 // adopt_test.go has those that compare Pinion with the bare tool.
@@ -49,6 +50,7 @@ func TestStories(t *testing.T) {
 		},
 		"objects": func(s *story, _ *testscript.TestScript, _ bool, args []string) { s.objects(args[0], args[1:]...) },
 		"commit":  func(s *story, ts *testscript.TestScript, _ bool, _ []string) { ts.Setenv("COMMIT", s.commit()) },
+		"approve": func(s *story, _ *testscript.TestScript, _ bool, args []string) { s.approve(slotOf(args[0])) },
 		"worker":  (*story).standingWorker,
 
 		"serve": (*story).serveBackend, "fill": (*story).fill, "byhand": (*story).applyByHand, "settled": (*story).settled,
@@ -94,7 +96,8 @@ func (s *story) run(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 func (s *story) standingWorker(ts *testscript.TestScript, _ bool, flags []string) {
-	s.worker(flags...)
+	// An approval that the story did not expect ends it, and is not waited for.
+	s.worker(append([]string{"--approval-timeout", "1s"}, flags...)...)
 	ts.Setenv("TEMPORAL_ADDRESS", fmt.Sprint("127.0.0.1:", s.temporalPort))
 }
 

@@ -28,7 +28,9 @@ type bench struct {
 	// secrets are all that must be masked, and handed those that Pinion fetched for the Target.
 	secrets, handed *mask.Set
 	log             *transcript
-	warnings        []string
+	// approved is set in a preview that follows an approval.
+	approved bool
+	warnings []string
 }
 
 // atBench waits for the worker's capacity, and gives the work a bench that is cleared afterwards.

@@ -77,7 +77,7 @@ func (b *bench) stateOf(ctx context.Context, name target.Name) (state.State, err
 	if err := other.prepare(ctx); err != nil {
 		return state.State{}, err
 	}
-	root, err := other.initRoot(ctx, other.target.StateKey, toRead)
+	root, err := other.initRoot(ctx, other.target.StateKey, createNothing)
 	if err != nil {
 		return state.State{}, err
 	}

@@ -146,7 +146,7 @@ func (b *bench) lookInDefaultSchema(ctx context.Context, plan change.Plan) error
 	if err := side.prepare(ctx); err != nil {
 		return err
 	}
-	root, err := side.initRoot(ctx, target.DefaultSchema, toRead)
+	root, err := side.initRoot(ctx, target.DefaultSchema, createNothing)
 	if err != nil {
 		return ctx.Err()
 	}

@@ -38,7 +38,7 @@ func (e *Engine) caseOf(ctx context.Context, w job.Work) (gate.Case, error) {
 func recall(tx *ledger.Tx, c *gate.Case) (err error) {
 	var names []target.Name
 	if !c.TearsDown() {
-		names = slices.Concat([]target.Name{c.Item.Renames}, c.Catalog.Informants(c.Item.Name), c.Run.Departed)
+		names = slices.Concat([]target.Name{c.Item.Name, c.Item.Renames}, c.Catalog.Upstreams(c.Item.Name), c.Declaration.Sources(), c.Run.Departed)
 	}
 	c.Records, err = tx.Records(names...)
 	return err

@@ -44,7 +44,7 @@ func (b *bench) lookAtMove(ctx context.Context, use func(move) error) error {
 		defer side.close()
 		err := side.prepare(ctx)
 		if err == nil {
-			m.to, err = side.initRoot(ctx, key, b.purpose() && key != m.from)
+			m.to, err = side.initRoot(ctx, key, b.creation() && key != m.from)
 		}
 		if err == nil && key == m.from {
 			m.content, err = m.to.PullState(ctx)

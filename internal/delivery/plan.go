@@ -107,7 +107,7 @@ func (p *planning) prepareInputs(ctx context.Context) error {
 		return err
 	}
 	for _, source := range p.Declaration.Sources() {
-		if _, looked := planned[source]; !looked && p.Item.Named && p.Catalog.Outstanding(source, p.Records, nil) != "" {
+		if _, looked := planned[source]; !looked && p.Item.Named && slices.Contains(p.Declaration.DependsOn, source) && p.Catalog.HoldsUp(source, p.Records, nil) != "" {
 			p.full.Warnings = append(p.full.Warnings, fmt.Sprintf(
 				"Its upstream %s was not planned, and is not as last applied. Its inputs may change, and that may need permission.", source))
 		}
@@ -124,7 +124,7 @@ func (p *planning) validate(ctx context.Context) (err error) {
 		}
 	}
 	if p.target.Mode.RunsOpenTofu() {
-		root, err := p.openRoot(ctx, p.target.StateKey, toRead)
+		root, err := p.openRoot(ctx, p.target.StateKey, createNothing)
 		if err != nil {
 			return err
 		}

@@ -52,6 +52,7 @@ func begun(a job.Attempt, open *record.Attempt) job.Preview {
 }
 
 func (b *bench) preview(ctx context.Context, a job.Attempt) (job.Preview, error) {
+	b.approved = a.Approved != ""
 	step, err := result.PrepareInputs, refuse(b.room())
 	if err == nil {
 		err = b.prepareToWrite(ctx)

@@ -49,8 +49,14 @@ func (b *bench) unknownReads(ctx context.Context, planned forecasts) (unknown []
 			continue
 		}
 		// The reader has its own way to that state, and says best why it has none.
-		if stored, err := b.stateOf(ctx, read.Target); err == nil && unseen && plans && len(stored.Objects)+len(stored.Outputs) == 0 {
+		switch stored, err := b.stateOf(ctx, read.Target); {
+		case err != nil || !unseen:
+		case plans && len(stored.Objects)+len(stored.Outputs) == 0:
 			unknown = append(unknown, "the state of "+string(read.Target))
+		case !slices.Contains(b.target.DependsOn, read.Target):
+			// In a cycle, the reader may be taken over first. What it reads is then what the ledger will record.
+			r.Observe(stored, stored)
+			b.Records[read.Target] = r
 		}
 	}
 	return unknown

@@ -14,21 +14,23 @@ import (
 	"pinion/internal/tofu"
 )
 
-// purpose says whether a root may write to its backend.
-type purpose bool
+// creation says whether a root may create its schema or workspace.
+type creation bool
 
 const (
-	toRead  purpose = false
-	toWrite purpose = true
+	createNothing   creation = false
+	createIfMissing creation = true
 )
 
-// purpose is toRead for every operation that never applies a plan.
-func (b *bench) purpose() purpose {
-	return purpose(!b.Run.Operation.OnlyReads() && b.Run.Operation != result.Deploy)
+// creation waits for an approval where the ledger knows objects: a state that is missing is then more likely a slip.
+func (b *bench) creation() creation {
+	r := b.Records[b.Item.Name]
+	applies := !b.Run.Operation.OnlyReads() && b.Run.Operation != result.Deploy
+	return creation(applies && (b.approved || len(r.Objects) == 0 || r.Uncertain != nil || r.Rescued != nil))
 }
 
 // openRoot readies the engine for the state under one key.
-func (b *bench) openRoot(ctx context.Context, key target.StateKey, to purpose) (*tofu.Root, error) {
+func (b *bench) openRoot(ctx context.Context, key target.StateKey, may creation) (*tofu.Root, error) {
 	t := b.target
 	keys, err := b.keys(ctx)
 	if err != nil {
@@ -39,7 +41,7 @@ func (b *bench) openRoot(ctx context.Context, key target.StateKey, to purpose) (
 		return nil, err
 	}
 	backend := tofu.Backend{
-		Backend: t.Backend, Workspace: t.Workspace, Config: t.BackendConfig, KeySetting: t.KeySetting(), Key: t.State.Key, ReadOnly: to == toRead,
+		Backend: t.Backend, Workspace: t.Workspace, Config: t.BackendConfig, KeySetting: t.KeySetting(), Key: t.State.Key, CreateNothing: may == createNothing,
 	}
 	if t.Backend.Keyed {
 		backend.Key = new(b.keyValue(t.Declaration, key))
@@ -89,8 +91,8 @@ func (b *bench) rootVariables() (target.Values, error) {
 }
 
 // initRoot also connects the backend.
-func (b *bench) initRoot(ctx context.Context, key target.StateKey, to purpose) (*tofu.Root, error) {
-	root, err := b.openRoot(ctx, key, to)
+func (b *bench) initRoot(ctx context.Context, key target.StateKey, may creation) (*tofu.Root, error) {
+	root, err := b.openRoot(ctx, key, may)
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,9 @@ func (s survey) findings(book grant.Book, today time.Time) gate.Findings {
 
 // clearance lists the writes in their order. Services are released after what they stand on, and removed before it.
 func (s survey) clearance(c gate.Case, inputs digest.Digest) *record.Clearance {
-	cleared := &record.Clearance{Inputs: inputs, Releases: s.services.steps, Delegations: s.delegated.waits, Facts: s.facts()}
+	cleared := &record.Clearance{
+		Inputs: inputs, Cycle: c.Records.Cycle(c.Declaration), Releases: s.services.steps, Delegations: s.delegated.waits, Facts: s.facts(),
+	}
 	if s.root != nil && c.MustApply(s.plan) {
 		cleared.Plan, cleared.Writes = record.PlanID(rand.Text()), []result.StepName{result.ApplyPlan}
 	}
@@ -130,7 +132,7 @@ func (b *bench) plan(ctx context.Context, s *survey) (err error) {
 		return err
 	}
 	b.maskFormer(ctx)
-	root, err := b.initRoot(ctx, key, b.purpose())
+	root, err := b.initRoot(ctx, key, b.creation())
 	if err == nil {
 		err = b.copyReadStates()
 	}

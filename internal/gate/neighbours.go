@@ -72,7 +72,7 @@ func (c Case) upstream(name target.Name, abandoned bool) result.Verdict {
 	if t, _ := c.Catalog.Target(name); t.Retire {
 		return result.Blocked.Because("Its upstream %s is retired.", name).Then("Remove the dependency, or retire %s too.", c.Item.Name)
 	}
-	why := c.Catalog.Outstanding(name, c.Records, nil)
+	why := c.Catalog.HoldsUp(name, c.Records, nil)
 	if why == "" && abandoned {
 		why = "its last attempt never ended"
 	}

@@ -1,7 +1,7 @@
 package gate
 
 import (
-	"regexp"
+	"fmt"
 	"slices"
 
 	"pinion/internal/change"
@@ -25,14 +25,20 @@ func (c Case) judgeState(f Findings, j *Judgement) result.Verdict {
 	}
 	// Only a Plan can meet a write in progress.
 	explained := r.Uncertain != nil || c.Run.Operation == result.Plan && r.Open.Wrote()
-	former, renamed := c.formerSchema()
 	switch {
-	case renamed && stored.Lineage != r.State.Lineage && !c.Item.Named:
-		return result.Blocked.Because("Its state lies in the schema %s, and state_key now names the schema %s.", former, c.Declaration.StateKey).
-			Then("Give the schema that name with ALTER SCHEMA, and run again. To give that state up instead, run this and approve it: %s",
-				Command(c.Run.Operation, c.ID()))
+	case len(stored.Objects) > 0 && stored.Lineage == r.State.Lineage:
+		c.judgeObjects(f, j, explained)
+	case len(r.Objects) > 0 && c.relocation(f.Location).Stops():
+		v := c.relocation(f.Location)
+		if !c.Item.Named {
+			return v.Then("%s To go on with the state that it names now, run this and approve it: %s", v.Next, Command(c.Run.Operation, c.ID()))
+		}
+		j.Consents = append(j.Consents, fmt.Sprintf("it loses track of %s, in the state at %s", problem.Some(r.Objects, 10), c.recordedLocation()))
+		if j.Unaccepted = true; len(stored.Objects) > 0 {
+			c.judgeObjects(f, j, explained)
+		}
 	case len(stored.Objects) > 0:
-		return c.judgeObjects(f, j, explained, renamed)
+		c.judgeObjects(f, j, explained)
 	case len(r.Objects) > 0 && (!explained || !c.allDoomed()):
 		known := problem.Some(r.Objects, 10)
 		if !c.Item.Named && r.Identity.StateKey == c.Declaration.StateKey {
@@ -49,43 +55,44 @@ func (c Case) judgeState(f Findings, j *Judgement) result.Verdict {
 // adoption has no words that vary, since it is part of what is approved and the state is recorded meanwhile.
 const adoption = "its state holds objects that Pinion has not managed before, and the first plan is not empty"
 
-// judgeObjects lets no first plan change, unasked, what someone else has made.
-func (c Case) judgeObjects(f Findings, j *Judgement, explained, renamed bool) result.Verdict {
-	r, stored := c.record(), f.Stored
-	foreign := stored.Lineage != r.State.Lineage
-	moved := renamed || r.Location != target.Location{} && r.Location != f.Location && r.Identity.StateKey == c.Declaration.StateKey
-	if foreign && moved && len(r.Objects) > 0 {
-		known := problem.Some(r.Objects, 10)
-		if !c.Item.Named {
-			return result.Blocked.Because("Its state was at %s, with %s. It now names another, at %s.", r.Location, known, f.Location).
-				Then("Undo that. If the state was moved there by hand, or the old one is to be given up, run this and approve it: %s", Command(c.Run.Operation, c.ID()))
-		}
-		j.Consents, j.Unaccepted = append(j.Consents, "it changes to another state, and loses track of the one that held "+known), true
+// relocation stops a Target that names another state than the recorded one under the same key. A new key is a change
+// of identity instead.
+func (c Case) relocation(now target.Location) result.Verdict {
+	r := c.record()
+	known := problem.Some(r.Objects, 10)
+	switch schema, shortened := r.ShortenedSchema(c.Declaration); {
+	case shortened:
+		return result.Blocked.Because("Its state, with %s, lies in the schema %s. Its state_key now names the schema %s.", known, schema, c.Declaration.StateKey).
+			Then("Give the schema that name with ALTER SCHEMA, and run again.")
+	case r.Location != target.Location{} && r.Location != now && r.Identity.StateKey == c.Declaration.StateKey:
+		return result.Blocked.Because("Its state, with %s, lies at %s. It now names another, at %s.", known, r.Location, now).Then("Undo that, or move the state there.")
 	}
+	return result.Verdict{}
+}
+
+func (c Case) recordedLocation() string {
+	if schema, shortened := c.record().ShortenedSchema(c.Declaration); shortened {
+		return target.PGBackend + " " + schema
+	}
+	return c.record().Location.String()
+}
+
+// judgeObjects lets no first plan change, unasked, what someone else has made.
+func (c Case) judgeObjects(f Findings, j *Judgement, explained bool) {
+	r, stored := c.record(), f.Stored
 	j.Unrecorded = stored.Mark != r.State && !explained
 	// A first look at a state is no news, unless it costs the commit its grants.
 	if j.Unrecorded && (len(r.Objects) > 0 || len(c.target().Grants) > 0) {
 		j.Warnings = append(j.Warnings, "The state is not the one that the ledger recorded: it was changed by hand, or the ledger is new or restored. "+
 			"Apply records it, and closes this commit's grants, since they may have been used.")
 	}
-	unseen := foreign || slices.ContainsFunc(stored.Objects, func(address change.Address) bool {
+	unseen := stored.Lineage != r.State.Lineage || slices.ContainsFunc(stored.Objects, func(address change.Address) bool {
 		_, known := slices.BinarySearch(r.Objects, address)
 		return !known
 	})
 	if j.Unadopted = (r.Unadopted || j.Unrecorded && unseen) && !f.Plan.Empty(); j.Unadopted {
 		j.Consents = append(j.Consents, adoption)
 	}
-	return result.Verdict{}
-}
-
-var plainSchema = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,62}$`)
-
-// formerSchema is where a record without a location has its state, if its key on pg is no plain name.
-func (c Case) formerSchema() (schema string, differs bool) {
-	r, d := c.record(), c.Declaration
-	schema = target.ShortSchema(d.StateKey)
-	return schema, d.Backend.Type == target.PGBackend && d.Backend.Keyed && r.Location == target.Location{} && len(r.Objects) > 0 &&
-		r.Identity.StateKey == d.StateKey && !plainSchema.MatchString(string(d.StateKey)) && schema != d.Backend.KeyValue(d.StateKey)
 }
 
 // judgeRescue blocks a Target until the state that its backend refused is pushed. Only the loss of that file can

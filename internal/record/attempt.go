@@ -38,6 +38,7 @@ type Attempt struct {
 // Clearance is a preview that may be carried out.
 type Clearance struct {
 	Inputs digest.Digest `json:"inputs"`
+	Cycle  digest.Digest `json:"cycle,omitempty"`
 	// Plan is the saved plan, or "" if there is nothing to apply.
 	Plan PlanID `json:"plan,omitempty"`
 	// Writes are the steps that must succeed before the attempt can.
@@ -150,7 +151,7 @@ func (r *Record) succeed(a *Attempt, facts target.Values) {
 	}
 	switch a.Operation {
 	case result.Apply:
-		r.Applied = &Applied{Revision: a.Revision, Print: a.Print, Inputs: a.Cleared.Inputs}
+		r.Applied = &Applied{Revision: a.Revision, Print: a.Print, Inputs: a.Cleared.Inputs, Cycle: a.Cleared.Cycle}
 		r.DependsOn, r.Given, r.Facts = admitted.DependsOn, admitted.Given, target.Values{}
 		maps.Copy(r.Facts, facts)
 		maps.Copy(r.Facts, a.Cleared.Facts)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
@@ -91,6 +92,7 @@ type Applied struct {
 	Revision tree.Revision     `json:"revision"`
 	Print    fingerprint.Print `json:"fingerprint"`
 	Inputs   digest.Digest     `json:"inputs"`
+	Cycle    digest.Digest     `json:"cycle,omitempty"`
 }
 
 // Output is an output as consumers see it. A sensitive one has no value here: it stays in the state, and its
@@ -154,20 +156,45 @@ func (r Record) Offer(name string) Output {
 	return Output{Version: digest.Of(value), Value: value}
 }
 
-// Inputs names the values that a Target's inputs, and the states that it reads, have now.
+// Inputs names the values that a Target takes from its upstreams now, as inputs or from their states.
 func (rs Records) Inputs(d target.Declaration) digest.Digest {
-	versions := map[string]digest.Digest{}
+	versions := rs.read(d, true)
 	for variable, ref := range d.Inputs {
 		versions[variable] = rs[ref.Target].Offer(ref.Output).Version
 	}
+	return digest.Of(versions)
+}
+
+// Cycle names the values that a Target reads in a cycle now, or is "" if there are none. They select the Target, and
+// never hold up it or its dependents.
+func (rs Records) Cycle(d target.Declaration) digest.Digest {
+	if versions := rs.read(d, false); len(versions) > 0 {
+		return digest.Of(versions)
+	}
+	return ""
+}
+
+func (rs Records) read(d target.Declaration, ordered bool) map[string]digest.Digest {
+	versions := map[string]digest.Digest{}
 	for _, read := range d.Reads {
 		for name, output := range rs[read.Target].Outputs {
-			if read.Uses(name) {
+			if read.Uses(name) && slices.Contains(d.DependsOn, read.Target) == ordered {
 				versions[fmt.Sprintf("%s in the state of %s", name, read.Target)] = output.Version
 			}
 		}
 	}
-	return digest.Of(versions)
+	return versions
+}
+
+var plainSchema = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,62}$`)
+
+// ShortenedSchema is where a record without a location has its state, if its key on pg is no plain name.
+func (r Record) ShortenedSchema(d target.Declaration) (schema string, shortened bool) {
+	if d.Backend.Type != target.PGBackend || !d.Backend.Keyed || r.Location != (target.Location{}) || r.Identity.StateKey != d.StateKey {
+		return "", false
+	}
+	schema = target.ShortSchema(d.StateKey)
+	return schema, len(r.Objects) > 0 && !plainSchema.MatchString(string(d.StateKey)) && schema != d.Backend.KeyValue(d.StateKey)
 }
 
 // HasState reports whether the record is of the state under a key. A location that is zero is not known.

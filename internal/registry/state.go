@@ -110,12 +110,13 @@ func (r *resolution) chooseKey(block rootscan.Backend, settings, configured targ
 			"Write it as plain text, or declare it as state_key in target.yaml.")
 	default:
 		key, keyed := committedKey(t, *committed)
-		if r.hasMatrix && !isConfigured && t.Backend.KeyValue(t.StateKey) != string(key) {
+		switch {
+		case r.hasMatrix && !isConfigured && t.Backend.KeyValue(t.StateKey) != string(key):
 			r.problems.Add(t.At, fmt.Sprintf("The backend at %s has the key %s, but this row would get the key %s.", block.At, key, t.StateKey),
 				fmt.Sprintf("To keep the root's state, add state_key: %q to the row. To use the row's key, declare that, or remove the root's.", key))
-		} else if declared != "" && t.Backend.KeyValue(declared) != string(key) {
+		case declared != "" && t.Backend.KeyValue(declared) != string(key):
 			r.problems.Add(t.keys.at["state_key"], fmt.Sprintf("The backend at %s already has the key %s.", block.At, key), "Keep one of the two.")
-		} else if !r.hasMatrix || isConfigured {
+		case !r.hasMatrix || isConfigured:
 			t.StateKey, t.Backend.Keyed = key, keyed
 		}
 	}

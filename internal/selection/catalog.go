@@ -63,6 +63,22 @@ type Trees func(tree.Revision) tree.Tree
 // Outstanding says why a Target is not current, or "" if it is. It does not look at an open attempt.
 func (c *Catalog) Outstanding(name target.Name, records record.Records, trees Trees) string {
 	t, _ := c.Target(name)
+	why := c.HoldsUp(name, records, trees)
+	if why == "" && behindInCycle(t, records) {
+		return "a state that it reads in a cycle changed"
+	}
+	return why
+}
+
+func behindInCycle(t *registry.Target, records record.Records) bool {
+	applied := records[t.Name].Applied
+	return !t.Retire && applied != nil && applied.Cycle != records.Cycle(t.Declaration)
+}
+
+// HoldsUp is the part of Outstanding that a Target's dependents have to wait for.
+func (c *Catalog) HoldsUp(name target.Name, records record.Records, trees Trees) string {
+	t, _ := c.Target(name)
+	_, shortened := records[name].ShortenedSchema(t.Declaration)
 	switch r := records[name]; {
 	case r.Uncertain != nil:
 		return fmt.Sprintf("attempt %d ended uncertain", r.Uncertain.Attempt)
@@ -80,6 +96,8 @@ func (c *Catalog) Outstanding(name target.Name, records record.Records, trees Tr
 			then = trees(r.Applied.Revision)
 		}
 		return c.difference(name, r.Applied.Print, then)
+	case shortened:
+		return "its state_key now names another schema"
 	case !t.Retire && r.Applied.Inputs != records.Inputs(t.Declaration):
 		return fmt.Sprintf("an input from %s changed", problem.Some(t.Sources(), 3))
 	}
@@ -125,7 +143,7 @@ func (c *Catalog) StaleConsumers(of []target.Name, records record.Records) []tar
 	for _, t := range c.Targets {
 		consumes := slices.ContainsFunc(t.Sources(), func(source target.Name) bool { return slices.Contains(of, source) })
 		applied := records[t.Name].Applied
-		if consumes && !t.Retire && !slices.Contains(of, t.Name) && (applied == nil || applied.Inputs != records.Inputs(t.Declaration)) {
+		if consumes && !t.Retire && !slices.Contains(of, t.Name) && (applied == nil || applied.Inputs != records.Inputs(t.Declaration) || behindInCycle(&t, records)) {
 			stale = append(stale, t.Name)
 		}
 	}
@@ -134,24 +152,10 @@ func (c *Catalog) StaleConsumers(of []target.Name, records record.Records) []tar
 
 // StaleReaders lists the Targets that read a state in a cycle, and were applied before its last change.
 func (c *Catalog) StaleReaders(records record.Records) (stale []target.Name) {
-	for _, t := range c.Targets {
-		unordered := slices.ContainsFunc(t.Reads, func(read target.StateRead) bool { return !slices.Contains(t.DependsOn, read.Target) })
-		if applied := records[t.Name].Applied; unordered && !t.Retire && applied != nil && applied.Inputs != records.Inputs(t.Declaration) {
+	for i, t := range c.Targets {
+		if behindInCycle(&c.Targets[i], records) {
 			stale = append(stale, t.Name)
 		}
 	}
 	return stale
-}
-
-// Informants lists the Targets whose records tell whether one and its upstreams are current.
-func (c *Catalog) Informants(name target.Name) []target.Name {
-	names := append(c.Upstreams(name), name)
-	for _, each := range names {
-		t, _ := c.Target(each)
-		for _, read := range t.Reads {
-			names = append(names, read.Target)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
 }

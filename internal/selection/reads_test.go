@@ -48,7 +48,7 @@ output "used" { value = data.terraform_remote_state.other.outputs.used }`, own, 
 		t.Errorf("got %q, with %q stale", got, c.StaleReaders(records))
 	}
 	output("used")
-	if why, stale := c.Outstanding("a", records, nil), c.StaleReaders(records); why != "an input from b changed" || len(stale) != 1 || stale[0] != target.Name("a") {
+	if why, stale := c.Outstanding("a", records, nil), c.StaleReaders(records); why != "a state that it reads in a cycle changed" || c.HoldsUp("a", records, nil) != "" || len(stale) != 1 || stale[0] != target.Name("a") {
 		t.Errorf("got %q, with %q stale", why, stale)
 	}
 }

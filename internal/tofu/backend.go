@@ -29,8 +29,8 @@ type Backend struct {
 	// nil if Pinion cannot tell.
 	KeySetting string
 	Key        *string
-	// ReadOnly has the root create nothing there. A state that does not exist yet is then taken as empty.
-	ReadOnly bool
+	// CreateNothing keeps the root from making its schema or its workspace. A state that does not exist yet is then taken as empty.
+	CreateNothing bool
 }
 
 // missingState is what was learnt of a backend before an empty state stood in for its own.
@@ -59,7 +59,7 @@ func says(err error, pattern *regexp.Regexp) bool {
 // one intended.
 func (r *Root) Init(ctx context.Context) error {
 	b := r.Backend
-	absent := func(err error) bool { return b.ReadOnly && says(err, noState[b.Type]) }
+	absent := func(err error) bool { return b.CreateNothing && says(err, noState[b.Type]) }
 	err := r.connect(ctx, b)
 	// The default workspace need not exist for another to be selected. The second init then sees that one's state,
 	// which may need a provider that the configuration no longer names.
@@ -69,7 +69,7 @@ func (r *Root) Init(ctx context.Context) error {
 			err = r.connect(ctx, b)
 		}
 	}
-	if absent(err) || b.ReadOnly && !b.Workspace.IsDefault() && says(err, noWorkspace) {
+	if absent(err) || b.CreateNothing && !b.Workspace.IsDefault() && says(err, noWorkspace) {
 		err = r.detach(ctx)
 	}
 	if err == nil {
@@ -96,7 +96,7 @@ func (r *Root) connect(ctx context.Context, b Backend) error {
 	if b.Keyed {
 		options = append(options, tfexec.BackendConfig(b.KeySetting+"="+*b.Key))
 	}
-	if b.Type == target.PGBackend && b.ReadOnly {
+	if b.Type == target.PGBackend && b.CreateNothing {
 		for _, what := range []string{"schema", "table", "index"} {
 			options = append(options, tfexec.BackendConfig("skip_"+what+"_creation=true"))
 		}
@@ -121,7 +121,7 @@ func (r *Root) enterWorkspace(ctx context.Context) error {
 	err := r.failed("workspace select", r.run(ctx, command{variables: true, output: r.Log}, func(ctx context.Context) error {
 		return r.tf.WorkspaceSelect(ctx, r.Backend.Workspace.Name())
 	}))
-	if !says(err, noWorkspace) || r.Backend.ReadOnly {
+	if !says(err, noWorkspace) || r.Backend.CreateNothing {
 		return err
 	}
 	if err := r.makeRoom(); err != nil {

@@ -62,7 +62,7 @@ type Root struct {
 	committed *lock
 	// stateFile is set by Init, if the state is a file.
 	stateFile string
-	// missing is set by Init, if a root that may only read has found no state.
+	// missing is set by Init, if a root that may create nothing has found no state.
 	missing *missingState
 }
 

@@ -60,8 +60,8 @@ func (r *Root) PushState(ctx context.Context, content []byte) error {
 // enter.
 func (r *Root) makeRoom() error {
 	switch {
-	case r.Backend.ReadOnly:
-		return errors.New("the root was opened only to read")
+	case r.missing != nil:
+		return errors.New("the plan was made with no state, and cannot be applied")
 	case r.Backend.Type != target.LocalBackend || !r.Backend.Keyed:
 		return nil
 	}

@@ -77,6 +77,7 @@ func (a *adoption) drafts() []*draft {
 		}
 	}
 	a.noteUnusedValues(drafts)
+	a.noteTemplates()
 	return drafts
 }
 
@@ -121,7 +122,7 @@ func (a *adoption) fromRoot(r *root) (drafts []*draft) {
 		drafts = a.discover(r)
 	}
 	for _, d := range drafts {
-		if d.project == nil {
+		if d.only = len(drafts) == 1 && d.Workspace == ""; d.project == nil {
 			if (len(drafts) == 1 || d.Workspace != "") && len(d.BackendConfig) == 0 {
 				a.useLastInit(d)
 				a.useScriptBackend(d)
@@ -151,11 +152,16 @@ func (a *adoption) resolve(d *draft) {
 	r, err := registry.Read(others, target.DefaultEnvironment)
 	if invalid := new(registry.InvalidError); errors.As(err, &invalid) {
 		d.refuse(invalid.Problems[0], file.Path)
+		return
 	} else if err != nil {
 		d.note(refused, "%s", err)
-	} else if t := r.Targets[0]; len(t.Scan.Broken) > 0 {
-		d.refuse(t.Scan.Broken[0], file.Path)
-	} else {
+		return
+	}
+	t := r.Targets[0]
+	refusals, _ := t.PlaybookFindings(others)
+	if refusals = append(refusals, t.Scan.Broken...); len(refusals) > 0 {
+		d.refuse(refusals[0], file.Path)
+	} else if d.root != nil {
 		a.checkLocation(d, t)
 	}
 }

@@ -68,7 +68,6 @@ func (s *survey) readAtlantis() (a atlantis) {
 			problems.Add(f.At, "Atlantis has no key "+f.Key+".", problem.Choose(f.Key, atlantisKeys))
 		}
 	}
-	doc.Need("version", "3")
 	a.ignorePaths = texts(doc.Get("autodiscover").Get("ignore_paths"))
 	for _, n := range doc.Get("projects").Items() {
 		p := readProject(n.Only(projectKeys...), doc.Get("workflows"))
@@ -81,6 +80,13 @@ func (s *survey) readAtlantis() (a atlantis) {
 				each.dir = dir
 				a.projects = append(a.projects, &each)
 			}
+		}
+	}
+	// The root that a mistyped dir means would be adopted without its project's workspace and values.
+	unlisted := slices.DeleteFunc(slices.Sorted(maps.Keys(s.scans)), func(dir string) bool { return len(a.projectsOf(dir)) > 0 })
+	for _, p := range a.projects {
+		if _, near := problem.NearMiss(p.dir, unlisted); near && !has(s.tree, p.dir) {
+			problems.Add(p.at, "There is no folder "+p.dir+".", problem.Choose(p.dir, unlisted))
 		}
 	}
 	a.problems = problems.Sorted()

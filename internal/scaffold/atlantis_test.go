@@ -28,7 +28,7 @@ projects:
 				"core-net": "root: net engine: tofu required_version: 1.9.8 watch: - data/**/*.json", "app": "root: app",
 				"app-prod": "root: app required_version: 1.9.8 workspace: prod var_files: - app/env/prod.tfvars watch: - data/**/*.json depends_on: - core-net",
 			},
-			notes: []string{"app/laptop.tfvars", "gone", "Left out absent"},
+			notes: []string{"Left out absent", "app/laptop.tfvars", "gone"},
 		},
 		"Terraform unless it says otherwise": {
 			files: with("projects: [{dir: app}]", nil).Without("pinion.yaml"), want: map[string]string{"pinion.yaml": "defaults: engine: terraform", "app": "root: app"},
@@ -97,6 +97,7 @@ projects:
 		},
 		"a mistyped key":     {files: with("projects: [{dir: app, Workspace: prod}]", nil), notes: []string{"Wrote no Target", "atlantis.yaml:2", "workspace"}},
 		"a mistyped section": {files: with("Projects: [{dir: app, workspace: prod}]", nil), notes: []string{"Wrote no Target", "atlantis.yaml:2", "projects"}},
+		"a mistyped folder":  {files: with("projects: [{dir: App, workspace: prod}]", nil), notes: []string{"Wrote no Target", "no folder App", "app"}},
 		"no YAML":            {files: with("projects: [", nil), notes: []string{"Wrote no Target", "not valid YAML"}},
 	})
 }

@@ -18,10 +18,12 @@ import (
 type draft struct {
 	keys
 	name string
-	// environment tells it from the other Targets of its root or playbook. It is "" for the only one.
+	// environment tells it from the other Targets of its root or playbook. It may be "".
 	environment string
-	root        *root
-	project     *project
+	// only means that its root shows no other, so that its name need not say the environment.
+	only    bool
+	root    *root
+	project *project
 	// engine is "" until there is a sign of one.
 	engine target.Engine
 	// location is that of its state. It is zero for one that Pinion would make anew, or that is not known.

@@ -49,7 +49,7 @@ func (a *adoption) assignNames(drafts []*draft) {
 		} else {
 			stem = Name(a.stem(d.Root), string(a.settings.Project))
 		}
-		if !extends(stem, d.environment) {
+		if !d.only && !extends(stem, d.environment) {
 			stem = Name(stem+"-"+d.environment, stem)
 		}
 		if d.project != nil {

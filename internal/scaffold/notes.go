@@ -19,6 +19,8 @@ const (
 	refused
 	cloudBlock
 	terragrunt
+	absentProject
+	otherBranch
 
 	noBackend
 	guessedWorkspace
@@ -29,16 +31,14 @@ const (
 	scriptSettings
 	uncarriedSteps
 	firstPlaybookRun
+	atlantisGuard
 
 	unusedValues
 	versionConflict
 	lostDependency
-	absentProject
 	otherWorkspaces
 	lastInit
-	atlantisGuard
 	uncarriedKeys
-	otherBranch
 	otherPlaybooks
 	unknownEngine
 	keptWorkflow
@@ -79,7 +79,7 @@ var wordings = map[topic]wording{
 		"Commit it and run starter init again, or declare the root under targets/ with a before command that writes it."},
 	sharedState: {leavesOut, leftOut, "roots", "names the same state as another",
 		"Declare the one that owns the state under targets/, and give the other its own key or a .pinionignore file."},
-	refused: {leavesOut, leftOut, "roots", "starter validate would refuse", "Correct that, and " + again},
+	refused: {leavesOut, leftOut, "roots or playbooks", "starter validate would refuse", "Correct that, and " + again},
 	cloudBlock: {leavesOut, leftOut, "roots", "has a cloud block, and so runs on HCP Terraform",
 		"Move its state to a backend, and " + again},
 	terragrunt: {leavesOut, leftOut, "folders", "gets its backend and inputs from Terragrunt",

@@ -67,8 +67,14 @@ func (a *adoption) fromPlaybooks() (drafts []*draft) {
 		if drafts = append(drafts, own...); len(own) == 0 {
 			a.notes.add(otherPlaybooks, p.path, "")
 		}
+		for _, d := range own {
+			a.resolve(d)
+			for _, c := range d.concernsThat(leavesOut) {
+				a.notes.add(c.topic, p.path, c.detail)
+			}
+		}
 	}
-	return drafts
+	return slices.DeleteFunc(drafts, (*draft).leftOut)
 }
 
 func (a *adoption) isRun(p playbook) bool {

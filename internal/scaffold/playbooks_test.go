@@ -28,6 +28,10 @@ func TestPlaybooks(t *testing.T) {
 			want: map[string]string{"site-production": "playbooks: - path: site.yml inventory: production approval: required"},
 		},
 		"no inventory, and so no Target and no hello": {files: files{"site.yml": play}, notes: []string{"Left out site.yml"}},
+		"one that validate refuses": {
+			files: files{"site.yml": "- hosts: all\n  tasks: [{debug: {msg: \"{{ lookup('password', 'credentials/db') }}\"}}]\n", "hosts": "a\n"},
+			notes: []string{"Left out site.yml, which starter validate would refuse", "site.yml:2"},
+		},
 		"a prompt": {files: files{"site.yml": play + "  vars_prompt: [{name: a}]\n", "hosts": "a\n"}, notes: []string{"Left out site.yml"}},
 	})
 }

@@ -73,8 +73,10 @@ func (a *adoption) checkGeneralScripts(d *draft) {
 		case len(s.roots) > 0:
 		case d.Workspace == "" && len(s.workspaces()) > 0:
 			d.note(scriptSettings, "%s selects a workspace", s.path)
+			return
 		case a.backendSettings(d).Text(key) == "" && slices.ContainsFunc(passesBackend.FindAllStringSubmatch(s.text, -1), func(found []string) bool { return found[1] == key }):
 			d.note(scriptSettings, "%s passes the backend's %s", s.path, key)
+			return
 		}
 	}
 }

@@ -109,9 +109,13 @@ func (a *adoption) checkLocation(d *draft, t registry.Target) {
 	if beside := t.State.Beside; beside != "" && !slices.Contains(states, beside) && a.holdsState(beside) {
 		states = append(states, beside)
 	}
-	switch {
-	case !t.InDataDir():
+	if !t.State.Derived {
 		d.location = t.State.Location
+	}
+	switch {
+	case !t.InDataDir() && t.State.Derived:
+		d.note(unknownState, "no %s", t.KeySetting())
+	case !t.InDataDir():
 	case len(states) > 0:
 		d.note(localState, "%s", strings.Join(states, ", "))
 	default:
@@ -133,6 +137,16 @@ func (a *adoption) checkGenerated(d *draft) {
 		case configurationTemplate.MatchString(name) && !has(a.tree, strings.TrimSuffix(name, path.Ext(name))) &&
 			!strings.Contains(a.configurationText(d.Root), e.Name):
 			d.note(generatedFiles, "%s", name)
+		}
+	}
+}
+
+// noteTemplates names the folders in which a fresh clone has only templates of configuration.
+func (a *adoption) noteTemplates() {
+	for _, name := range a.files {
+		dir := path.Dir(name)
+		if configurationTemplate.MatchString(name) && a.owner(name) == "" && !a.isIgnored(name) && !a.disowned(dir) && len(targetsOf(a.declared, dir)) == 0 {
+			a.notes.add(generatedFiles, dir, name)
 		}
 	}
 }

@@ -66,6 +66,10 @@ func TestState(t *testing.T) {
 			files: files{"app/main.tf": backend("pg"), "app/init.sh": `tofu init -backend-config="schema_name=app_$ENV"`},
 			notes: []string{"Left out app", "app/init.sh passes its schema_name"},
 		},
+		"a root that is all templates": {files: files{"app/main.tf.j2": ""}, notes: []string{"Left out app", "app/main.tf.j2"}},
+		"one state file for two roots": {
+			files: files{"a/main.tf": backend("local", `path = "../x.tfstate"`), "b/main.tf": backend("local", `path = "../x.tfstate"`)}, notes: []string{"names the same state"},
+		},
 		"a backend that is rendered, or ignored": {
 			files: files{"a/main.tf": thing, "a/backend.tf.j2": "", "b/main.tf": thing, "b/backend.tf": backend("pg")}, ignored: []string{"b/backend.tf"},
 			notes: []string{"Left out 2 roots", "before", "a/backend.tf.j2", "b/backend.tf"},

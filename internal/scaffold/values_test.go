@@ -11,7 +11,7 @@ func TestValues(t *testing.T) {
 			want:  map[string]string{"app": "root: app"},
 		},
 		"one that does not": {
-			files: app.With(files{"app/prod.tfvars": "\uFEFFsize = 2\r\n"}), want: map[string]string{"app-prod": "root: app var_files: - app/prod.tfvars"},
+			files: app.With(files{"app/prod.tfvars": "\uFEFFsize = 2\r\n"}), want: map[string]string{"app": "root: app var_files: - app/prod.tfvars"},
 		},
 		"parts of one whole": {
 			files: app.With(files{"app/sizes.tfvars": "size = 2", "app/zones.tfvars": "zone = 2"}),
@@ -56,7 +56,7 @@ func TestValues(t *testing.T) {
 		"files that Git ignores": {
 			files:   app.With(files{"app/terraform.tfvars": "size = 2", "app/prod.tfvars": "zone = 2"}),
 			ignored: []string{"app/terraform.tfvars", "app/prod.tfvars"},
-			want:    map[string]string{"app-prod": "root: app approval: required"}, notes: []string{"Git ignores", "app/prod.tfvars", "app/terraform.tfvars"},
+			want:    map[string]string{"app": "root: app approval: required"}, notes: []string{"Git ignores", "app/prod.tfvars", "app/terraform.tfvars"},
 		},
 		"a variable that a Target's own fact would fill": {
 			files: files{"app/main.tf": s3("app") + "variable \"environment\" {}\n"},

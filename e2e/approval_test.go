@@ -131,3 +131,35 @@ func TestLocalModeAsksInATerminal(t *testing.T) {
 	}
 	w.wantEffects("create one")
 }
+
+func TestAReplaceInAStateThatIsNewNeedsItsGrantAndAnApproval(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.backend = fmt.Sprintf("backend \"local\" { path = \"%s/by-hand.tfstate\" }", w.dir)
+	w.objects("a", "swap=1")
+	w.sh(`cp -r targets/a "$1" && cd "$1" && tofu init && tofu apply -auto-approve`, w.dir+"/by-hand")
+	w.objects("a", "swap=2")
+	w.commit()
+	w.worker()
+	w.paste(w.starter("apply").want(2, "a=Blocked").Targets[0])
+	w.commit()
+
+	// The state is recorded by now, and a refusal does not make it Pinion's: the Target may still leave.
+	refused := w.starter("apply")
+	refused.says("not managed before")
+	w.signal(slot, "reject", fmt.Sprintf(`{"digest": %q, "by": "x"}`, w.awaited(slot)))
+	refused.want(2, "a=Blocked")
+	w.wantEffects("create swap")
+	w.remove("targets/a")
+	w.commit()
+	w.starter("apply").want(0, "")
+	w.git("revert", "--no-edit", "HEAD")
+	approved := w.starter("apply")
+	w.approve(slot)
+	approved.want(0, "a=Succeeded")
+
+	w.objects("a", "swap=2", "more")
+	w.commit()
+	w.starter("apply").want(0, "a=Succeeded")
+	w.wantEffects("create swap", "delete swap", "create swap", "create more")
+}

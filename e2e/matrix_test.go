@@ -50,7 +50,7 @@ func TestAChangedIdentityNeedsMigrateFromAndAnApproval(t *testing.T) {
 	p := w.starter("apply", "--env", "prod")
 	w.approve(prodSlot("a"))
 	w.wantIn(string(p.want(0, "a=Succeeded").Targets[0].StateKey), "/two/")
-	if again := w.starter("apply", "--env", "prod", "--all").want(0, "a=Succeeded").Targets[0]; len(again.Warnings) > 0 {
+	if again := w.starter("apply", "--env", "prod", "--all").want(0, "a=Succeeded").Targets[0]; len(again.Warnings) != 1 || !strings.HasPrefix(again.Warnings[0], "Git does not pin the provider") {
 		t.Fatal(again.Warnings)
 	}
 	w.wantEffects("create one")

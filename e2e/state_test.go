@@ -186,7 +186,7 @@ func TestGCSAndAzureAreGivenTheTargetsKey(t *testing.T) {
 	w := newWorld(t)
 	w.put(filepath.Join(w.dir, "bin", "tofu"), fmt.Sprintf("#!/bin/sh\n[ $1 = version ] && exec %q \"$@\"\necho \"$@\" >>%q\nexit 1\n", realTofu, w.cloud+"/calls"))
 	w.write("targets/g/main.tf", "terraform {\nbackend \"gcs\" { bucket = \"b\" }\n}\n")
-	w.write("targets/z/main.tf", "terraform {\nbackend \"azurerm\" { key = \"committed\" }\n}\n")
+	w.write("targets/z/main.tf", "terraform {\nbackend \"azurerm\" { container_name = \"c\" }\n}\n")
 	w.matrix("", "namespace: g", "namespace: z")
 	w.commit()
 	w.local("apply", "--env", "prod").want(1, "g=Failed z=Failed")

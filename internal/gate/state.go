@@ -41,7 +41,7 @@ func (c Case) judgeState(f Findings, j *Judgement) result.Verdict {
 		c.judgeObjects(f, j, explained)
 	case len(r.Objects) > 0 && (!explained || !c.allDoomed()):
 		known := problem.Some(r.Objects, 10)
-		if !c.Item.Named && r.Identity.StateKey == c.Declaration.StateKey {
+		if !c.Item.Named && (r.Identity.StateKey == c.Declaration.StateKey || r.Location == f.Location) {
 			return result.Blocked.Because("Its state is empty, where the ledger knows %s.", known).
 				Then("Restore the state. To accept its loss instead, run this and approve it: %s", Command(c.Run.Operation, c.ID()))
 		}

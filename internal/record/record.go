@@ -143,6 +143,9 @@ func (r Record) Holds() bool {
 	return len(r.Held()) > 0 || r.Rescued != nil || r.Open.Wrote() && r.Identity.Mode.RunsOpenTofu()
 }
 
+// OnlySeen reports whether the state was recorded while its first plan waited, and Pinion never took it over.
+func (r Record) OnlySeen() bool { return r.Unadopted && r.Identity == target.Identity{} }
+
 // Offer is what a consumer gets under a name: an output or, failing that, a host fact. OpenTofu stores no
 // output that is null.
 func (r Record) Offer(name string) Output {

@@ -25,7 +25,7 @@ func (s Situation) departures() (departed []target.Name, renames map[target.Name
 		}
 		if heir := s.heir(s.Pinned, name); heir != "" {
 			renames[heir] = name
-		} else if s.Records[name].Holds() && s.heir(head, name) == "" {
+		} else if s.Records[name].Holds() && !s.Records[name].OnlySeen() && s.heir(head, name) == "" {
 			departed = append(departed, name)
 		}
 	}

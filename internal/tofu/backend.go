@@ -62,8 +62,8 @@ func (r *Root) Init(ctx context.Context) error {
 	absent := func(err error) bool { return b.CreateNothing && says(err, noState[b.Type]) }
 	err := r.connect(ctx, b)
 	// The default workspace need not exist for another to be selected. The second init then sees that one's state,
-	// which may need a provider that the configuration no longer names.
-	if !b.Workspace.IsDefault() && (err == nil || absent(err) || says(err, noWorkspace)) {
+	// which may need a provider that the configuration no longer names. On pg, a missing table holds no workspace at all.
+	if !b.Workspace.IsDefault() && (err == nil || absent(err) && b.Type != target.PGBackend || says(err, noWorkspace)) {
 		err = r.despiteRaces(ctx, func() error { return r.enterWorkspace(ctx) })
 		if err == nil {
 			err = r.connect(ctx, b)

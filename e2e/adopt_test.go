@@ -273,10 +273,10 @@ func describeState(content []byte) (lines []string, err error) {
 }
 
 func (s *story) noChanges(ts *testscript.TestScript, _ bool, args []string) {
-	if strconv.Itoa(len(s.last.Targets)) != args[0] {
-		ts.Fatalf("the Targets are %q, want %s of them", outcomes(s.last), args[0])
+	if strconv.Itoa(len(s.selected)) != args[0] {
+		ts.Fatalf("%d Targets were selected, want %s", len(s.selected), args[0])
 	}
-	for _, t := range s.last.Targets {
+	for _, t := range s.selected {
 		if len(t.Changes)+len(t.OutputChanges) > 0 || t.Deferred || !strings.Contains(t.Reason, "No changes") {
 			ts.Fatalf("%s is %s: %s", t.Target, t.Outcome, t.Reason)
 		}

@@ -35,10 +35,10 @@ import (
 type story struct {
 	*world
 	adoption
-	last result.Run
-	// printed is the document that last was read from. That of validate has other fields.
-	printed []byte
-	seen    int
+	// printed is the last result, of a run or of validate.
+	printed  []byte
+	selected []result.Target
+	seen     int
 }
 
 func TestStories(t *testing.T) {
@@ -46,7 +46,7 @@ func TestStories(t *testing.T) {
 	commands := map[string]func(*story, *testscript.TestScript, bool, []string){
 		"starter": (*story).plain, "run": (*story).run, "outcomes": (*story).outcomes, "field": (*story).field, "effects": (*story).checkEffects,
 		"paste": func(s *story, ts *testscript.TestScript, _ bool, args []string) {
-			s.paste(s.last.Targets[s.index(ts, args[0])])
+			s.paste(s.selected[s.index(ts, args[0])])
 		},
 		"objects": func(s *story, _ *testscript.TestScript, _ bool, args []string) { s.objects(args[0], args[1:]...) },
 		"commit":  func(s *story, ts *testscript.TestScript, _ bool, _ []string) { ts.Setenv("COMMIT", s.commit()) },
@@ -91,8 +91,10 @@ func (s *story) run(ts *testscript.TestScript, _ bool, args []string) {
 		s.standingWorker(ts, false, nil)
 	}
 	s.plain(ts, false, append(args, "--json"))
-	s.last, s.printed = result.Run{}, []byte(ts.ReadFile("stdout"))
-	ts.Check(json.Unmarshal(s.printed, &s.last))
+	s.printed = []byte(ts.ReadFile("stdout"))
+	var targets struct{ Targets []result.Target }
+	ts.Check(json.Unmarshal(s.printed, &targets))
+	s.selected = targets.Targets
 }
 
 func (s *story) standingWorker(ts *testscript.TestScript, _ bool, flags []string) {
@@ -102,13 +104,13 @@ func (s *story) standingWorker(ts *testscript.TestScript, _ bool, flags []string
 }
 
 func (s *story) outcomes(ts *testscript.TestScript, _ bool, args []string) {
-	if got, want := outcomes(s.last), strings.Join(slices.Sorted(slices.Values(args)), " "); got != want {
+	if got, want := outcomes(result.Run{Targets: s.selected}), strings.Join(slices.Sorted(slices.Values(args)), " "); got != want {
 		ts.Fatalf("the Targets are %q, want %q", got, want)
 	}
 }
 
 func (s *story) index(ts *testscript.TestScript, name string) int {
-	i := slices.IndexFunc(s.last.Targets, func(t result.Target) bool { return string(t.Target) == name })
+	i := slices.IndexFunc(s.selected, func(t result.Target) bool { return string(t.Target) == name })
 	if i < 0 {
 		ts.Fatalf("%s was not selected", name)
 	}

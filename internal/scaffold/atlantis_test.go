@@ -74,7 +74,7 @@ projects:
 			files: steps("        - init: {extra_args: [-backend-config=key=$BASE_REPO_NAME]}\n", nil), notes: []string{"Left out app", "key at atlantis.yaml:7"},
 		},
 		"backend settings for a root with no backend": {
-			files: steps("        - init: {extra_args: [-backend-config=region=r]}\n", files{"app/main.tf": thing}), want: map[string]string{"app": held},
+			files: steps("        - init: {extra_args: [-backend-config=region=r]}\n", files{"app/main.tf": thing}), want: map[string]string{"app": "root: app"},
 		},
 		"a var file on the server": {
 			files: steps("        - plan: {extra_args: [-var-file=/etc/atlantis/a.tfvars]}\n", nil), notes: []string{"Left out app", "/etc/atlantis/a.tfvars"},

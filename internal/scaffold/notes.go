@@ -11,7 +11,6 @@ type topic int
 
 const (
 	unreadableAtlantis topic = iota
-	localState
 	unknownState
 	unknownWorkspaces
 	generatedFiles
@@ -22,7 +21,7 @@ const (
 	absentProject
 	otherBranch
 
-	noBackend
+	localState
 	guessedWorkspace
 	guessedFiles
 	ignoredValues
@@ -33,6 +32,7 @@ const (
 	firstPlaybookRun
 	atlantisGuard
 
+	noBackend
 	unusedValues
 	versionConflict
 	lostDependency
@@ -69,8 +69,6 @@ const (
 var wordings = map[topic]wording{
 	unreadableAtlantis: {leavesOut, "Wrote no Target for any root, because of", "files", "cannot be read as Atlantis would",
 		"Correct or remove it, and " + again},
-	localState: {leavesOut, leftOut, "roots", "keeps its state in a file beside it, where runs do not look",
-		"Give it a backend, run init -migrate-state there, and " + again},
 	unknownState: {leavesOut, leftOut, "roots", "does not say where its state is",
 		"Commit the missing settings in its backend block, or in a .tfbackend file beside it (one for each environment), and " + again},
 	unknownWorkspaces: {leavesOut, leftOut, "roots", "uses workspaces that the repository does not name",
@@ -85,8 +83,8 @@ var wordings = map[topic]wording{
 	terragrunt: {leavesOut, leftOut, "folders", "gets its backend and inputs from Terragrunt",
 		"Commit those in a plain root, and " + again},
 
-	noBackend: {holds, held, "Targets", "has no backend, and so starts with an empty state",
-		"If its objects exist, move their state to a backend before the first Apply, or they would be created again."},
+	localState: {holds, held, "Targets", "keeps its state in a file beside its root, where runs do not look",
+		"Give the root a backend and run init -migrate-state there, or move the file to the place that starter plan --local names."},
 	guessedWorkspace: {holds, held, "Targets", "has a workspace that is a guess",
 		"Compare it with what workspace list prints: a wrong one is empty, and its objects would be created again."},
 	guessedFiles: {holds, held, "Targets", "has settings that are a guess from the repository's layout",
@@ -104,6 +102,8 @@ var wordings = map[topic]wording{
 	firstPlaybookRun: {holds, held, "Targets", "runs a playbook on every host of its inventory in its first Apply",
 		"Check the inventory, and add ssh_access if the worker needs it."},
 
+	noBackend: {informs, "Check", "Targets", "has no backend, and so starts with an empty state",
+		"If its objects exist, move their state to a backend before the first Apply, or they would be created again."},
 	unusedValues: {informs, "No Target uses", "files", "is a var file that the engine does not load by itself",
 		"If you pass it with -var-file today, add it to var_files before the first Apply."},
 	versionConflict: {informs, "Check", "Targets", "asks for two versions of its engine",

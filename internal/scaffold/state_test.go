@@ -17,7 +17,7 @@ func TestState(t *testing.T) {
 		},
 		"no backend": {
 			files: files{"app/main.tf": thing, "modules/x/main.tf": thing},
-			want:  map[string]string{"app": "root: app approval: required"}, notes: []string{"empty state", "looks like a module"},
+			want:  map[string]string{"app": "root: app"}, notes: []string{"empty state", "looks like a module"},
 		},
 		"a state beside the root": {
 			files: files{
@@ -25,7 +25,8 @@ func TestState(t *testing.T) {
 				"c/main.tf": backend("local", `path = "../c.tfstate"`), "c.tfstate": state,
 			},
 			ignored: []string{"a/terraform.tfstate"},
-			notes:   []string{"Left out 3 roots", "a: a/terraform.tfstate", "b/terraform.tfstate.d/prod/terraform.tfstate", "c: c.tfstate"},
+			want:    map[string]string{"a": "root: a approval: required", "b-prod": "root: b workspace: prod approval: required", "c": "root: c approval: required"},
+			notes:   []string{"on 3 Targets", "a: a/terraform.tfstate", "b/terraform.tfstate.d/prod/terraform.tfstate", "c: c.tfstate"},
 		},
 		"a state elsewhere on the machine": {
 			files: files{"app/main.tf": backend("local", `path = "/srv/app.tfstate"`), "app/terraform.tfstate": ""},

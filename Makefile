@@ -9,7 +9,7 @@ DIST_CGO ?= 0
 DIST_GZIP ?= 6
 BENCH ?= .
 
-.PHONY: build dist demo test crash model fuzz bench lint
+.PHONY: build dist demo test test-aws crash model fuzz bench lint
 # The targets share .tools.
 .NOTPARALLEL:
 
@@ -26,6 +26,9 @@ demo: build
 # Go's test cache cannot see the programs that tests build and start, hence -count=1. Lint does the vetting.
 test:
 	$(with) test go test ./... -vet=off -count=1 -timeout 45m
+
+test-aws:
+	$(with) aws go test -tags aws ./e2e -run TestAWS -v -count=1 -timeout 45m
 
 crash:
 	PINION_CRASH=full $(with) test go test ./e2e -run TestCrashMatrix -v -count=1 -timeout 3h

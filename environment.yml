@@ -23,6 +23,9 @@ dependencies:
 # Older releases, each in an environment of its own, and on PATH under these names:
 #  - tofu-1.9.1=1.9.1
 #  - terraform-1.9.8=1.9.8
+# For make test-aws alone, in an environment of their own. The provider takes 1.3 GB:
+#  - terraform-provider-aws=6.46.0
+#  - moto=5.1.22
 # From npm, which is where their makers publish them:
 #  - workerd=1.20261211.1
 #  - supabase=3.5.0

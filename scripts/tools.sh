@@ -7,13 +7,15 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 pins=$root/environment.yml
 tools=$root/.tools
+# moto's Python packages have no say in which versions Ansible gets.
+aws_tools=$tools/aws
 # A copy of the pins that .tools was installed from.
 installed_pins=$tools/environment.yml
 micromamba_release=2.9.0-0
 
 usage() {
-  echo "usage: scripts/tools.sh install <demo|test|bench|lint>" >&2
-  echo "       scripts/tools.sh run <demo|test|bench|lint> COMMAND..." >&2
+  echo "usage: scripts/tools.sh install <demo|test|aws|bench|lint>" >&2
+  echo "       scripts/tools.sh run <demo|test|aws|bench|lint> COMMAND..." >&2
   exit 64
 }
 
@@ -28,6 +30,7 @@ packages_for() {
   case $1 in
     demo) echo opentofu temporalio-cli ;;
     test) echo opentofu terraform tofu-1.9.1 terraform-1.9.8 git-lfs temporalio-cli terraform-provider-local vault ansible-core openssh postgresql seaweedfs actionlint docker-compose jq promtool workerd supabase ;;
+    aws) echo opentofu temporalio-cli terraform-provider-local terraform-provider-aws moto ;;
     bench) echo opentofu temporalio-cli terraform-provider-local terragrunt ;;
     lint) echo golangci-lint ;;
     *) usage ;;
@@ -51,11 +54,11 @@ program_version() {
   { "$path" "$3" </dev/null 2>&1 || true; } | { grep -Eo '[0-9]+\.[0-9]+' || true; } | sed -n 1p
 }
 
-# The provider is not on PATH but beside it, where the tests look for it too.
+# A provider is not on PATH but beside it, where the tests look for it too.
 provider_version() {
   local bin folder IFS=:
   for bin in $PATH; do
-    for folder in "$bin"/../plugins/*/hashicorp/local/*; do
+    for folder in "$bin"/../plugins/*/hashicorp/"$1"/*; do
       if [ -d "$folder" ]; then
         echo "${folder##*/}"
         return
@@ -72,7 +75,8 @@ found_version() {
     temporalio-cli) program_version "$1" temporal --version ;;
     terragrunt) program_version "$1" terragrunt --version ;;
     golangci-lint) program_version "$1" golangci-lint version ;;
-    terraform-provider-local) provider_version ;;
+    terraform-provider-*) provider_version "${1##*-}" ;;
+    moto) program_version "$1" moto_server --version ;;
     vault) program_version "$1" vault version ;;
     ansible-core) program_version "$1" ansible-playbook --version ;;
     openssh) if command -v ssh >/dev/null; then program_version "$1" sshd -V; fi ;;
@@ -171,7 +175,7 @@ install_promtool() {
 }
 
 provide() {
-  local package missing=() specs=() npm_specs=()
+  local package missing=() specs=() aws_specs=() npm_specs=()
   if [ -d "$tools" ] && ! cmp -s "$pins" "$installed_pins"; then
     say "environment.yml has changed; starting .tools afresh"
     rm -rf "$tools"
@@ -183,12 +187,14 @@ provide() {
         workerd | supabase) npm_specs+=("$package@$(pinned_version "$package")") ;;
         promtool) install_promtool ;;
         tofu-[0-9]* | terraform-[0-9]*) install_older "$package" ;;
+        terraform-provider-aws | moto) aws_specs+=("$package=$(pinned_version "$package")") ;;
         *) specs+=("$package=$(pinned_version "$package")") ;;
       esac
     fi
   done
   [ ${#missing[@]} -gt 0 ] || return 0
   [ ${#specs[@]} -eq 0 ] || install_pins "$tools" "${specs[@]}"
+  [ ${#aws_specs[@]} -eq 0 ] || install_pins "$aws_tools" "${aws_specs[@]}"
   [ ${#npm_specs[@]} -eq 0 ] || install_from_npm "${npm_specs[@]}"
   hash -r
   for package in "${missing[@]}"; do
@@ -202,6 +208,7 @@ case ${1:-} in
   *) usage ;;
 esac
 packages=$(packages_for "$2")
+[ "$2" != aws ] || PATH=$aws_tools/bin:$PATH
 export PATH=$tools/bin:$PATH
 # shellcheck disable=SC2086 # one word a package
 provide $packages

@@ -33,7 +33,9 @@ func (c Case) MustApply(plan change.Plan) bool {
 		return false
 	}
 	keys := c.Declaration.Encryption
-	return !plan.Empty() || plan.Refreshed || c.record().Uncertain != nil || keys != nil && (keys.Previous != nil || keys.ReadPlain)
+	// A state that is being taken over stays exactly as its owner left it.
+	refreshes := plan.Refreshed && (len(c.record().Objects) > 0 || c.TearsDown())
+	return !plan.Empty() || refreshes || c.record().Uncertain != nil || keys != nil && (keys.Previous != nil || keys.ReadPlain)
 }
 
 // StillCleared stops a release step or a check that would not work with what was previewed.

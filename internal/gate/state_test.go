@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"pinion/internal/change"
 	"pinion/internal/gate"
@@ -13,6 +14,7 @@ import (
 	"pinion/internal/selection"
 	"pinion/internal/state"
 	"pinion/internal/target"
+	"pinion/internal/tree"
 	"pinion/internal/tree/treetest"
 )
 
@@ -60,6 +62,29 @@ func TestNoFirstPlanChangesWhatSomeoneElseMade(t *testing.T) {
 		}
 		if empty, changes := judge(), judge(change.Change{Address: "x.a", Verbs: []change.Verb{change.Update}}); empty != c.empty || changes != c.changes {
 			t.Errorf("%s: an empty plan gives %q and another %q, want %q and %q", name, empty, changes, c.empty, c.changes)
+		}
+	}
+}
+
+func TestARefreshAloneIsNotWrittenToAStateThatIsBeingTakenOver(t *testing.T) {
+	for _, known := range [][]change.Address{nil, {"x.a"}} {
+		c := gate.Case{Work: job.Work{Run: job.Run{Operation: result.Apply}, Item: job.Item{Name: "a"}}, Records: record.Records{"a": {Objects: known}}}
+		if got := c.MustApply(change.Plan{Refreshed: true}); got != (known != nil) {
+			t.Errorf("with %q known: %t", known, got)
+		}
+	}
+}
+
+func TestAnotherFingerprintOfTheSameCommitEndsNoUncertainty(t *testing.T) {
+	catalog, err := selection.NewCatalog(nil, treetest.Files{"pinion.yaml": "project: shop", "targets/a/main.tf": ""}, "1", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for revision, want := range map[tree.Revision]result.Outcome{"1": result.Blocked, "2": ""} {
+		work := job.Work{Run: job.Run{Operation: result.Apply, Revision: revision, Started: time.Unix(1, 0)}, Item: job.Item{Name: "a"}}
+		c := gate.Case{Work: work, Catalog: catalog, Records: record.Records{"a": {Wrote: "1", Uncertain: &record.Uncertainty{}}}}
+		if got := c.Certainty().Outcome; got != want {
+			t.Errorf("at %s: got %q, want %q", revision, got, want)
 		}
 	}
 }

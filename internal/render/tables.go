@@ -54,7 +54,7 @@ func (p Page) Registry(r *registry.Registry) {
 	rows := [][]string{{"TARGET", "MODE", "PROVIDER", "ACCOUNT", "REGION", "DEPENDS ON", "STATE KEY"}}
 	for _, t := range r.Targets {
 		rows = append(rows, []string{
-			string(t.Name), string(t.Mode), t.Provider, t.Account, t.Region, strings.Trim(fmt.Sprint(t.DependsOn), "[]"), string(t.StateKey),
+			string(t.Name), string(t.Mode), t.Provider, t.Account, t.Region, strings.Trim(fmt.Sprint(t.DependsOn), "[]"), stateOf(t.Declaration),
 		})
 	}
 	if len(r.Targets) > 0 {
@@ -97,4 +97,11 @@ func (p Page) Resources(all []inventory.Resource) {
 		})
 	}
 	p.table(rows)
+}
+
+func stateOf(d target.Declaration) string {
+	if d.Workspace.IsDefault() {
+		return string(d.StateKey)
+	}
+	return fmt.Sprintf("%s (workspace %s)", d.StateKey, d.Workspace)
 }

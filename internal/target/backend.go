@@ -21,8 +21,9 @@ type Backend struct {
 const (
 	// LocalBackend keeps state in a file.
 	LocalBackend = "local"
-	// PGBackend keeps state in a schema, which is DefaultSchema unless it is named.
-	PGBackend     = "pg"
+	// PGBackend keeps state in a schema.
+	PGBackend = "pg"
+	// DefaultSchema is the one that it uses unless another is named.
 	DefaultSchema = "terraform_remote_state"
 
 	stateFile = "terraform.tfstate"

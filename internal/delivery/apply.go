@@ -90,7 +90,9 @@ func (s savedPlan) apply(ctx context.Context, inFlight func([]change.Address)) (
 		a.doubt = cmp.Or(a.doubt, "the state could not be read afterwards: "+unread.Error())
 	}
 	a.verdict, a.doubt, a.log = s.masked(a.verdict), problem.Clip(s.secrets.String(a.doubt), maxReason), s.keepLog(result.ApplyPlan)
-	s.warn(ran.Log.Warnings...)
+	if s.warn(ran.Log.Warnings...); a.after != nil {
+		s.warnOfHiddenReads(*a.after)
+	}
 	a.addWarnings = s.addWarnings
 	return a
 }

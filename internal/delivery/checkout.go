@@ -47,11 +47,19 @@ func (b *bench) checkOut(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	err = snapshot.Checkout(ctx, b.checkout(), git.CheckoutSpec{
-		Needs: b.Catalog.Coverage[b.target.Name].Needs, MainBranch: p.main, Ignore: []string{addedFiles},
-	})
-	if unavailable := new(git.UnavailableError); errors.As(err, &unavailable) {
-		return refuse(result.Blocked.Because("%s", problem.Sentence(err)))
+	coverage := b.Catalog.Coverage[b.target.Name]
+	spec := git.CheckoutSpec{Needs: coverage.Needs, MainBranch: p.main, Ignore: []string{addedFiles}}
+	anything := coverage.Unresolved != "" && len(b.target.Watch) == 0
+	if anything {
+		spec.Needs = []string{"."}
 	}
-	return err
+	err = snapshot.Checkout(ctx, b.checkout(), spec)
+	if !errors.As(err, new(*git.UnavailableError)) {
+		return err
+	}
+	v := result.Blocked.Because("%s", problem.Sentence(err))
+	if anything {
+		v = v.Then("%s may read any file. Make this one available or, if it is not needed, list what is under watch.", coverage.Unresolved)
+	}
+	return refuse(v)
 }

@@ -37,7 +37,8 @@ func (b *bench) resolveInputs(ctx context.Context, planned forecasts) (unknown [
 	if len(unknown) > 0 && !b.Run.Operation.OnlyReads() {
 		return nil, fmt.Errorf("the input %s has no value: have its Target give one, and apply that with --target", unknown[0])
 	}
-	return append(unknown, b.unknownReads(ctx, planned)...), nil
+	unread, err := b.unknownReads(ctx, planned)
+	return append(unknown, unread...), err
 }
 
 // offered finds a value without reading a state. It is nil if it is not known, or only the state has it.

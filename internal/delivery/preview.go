@@ -131,6 +131,9 @@ func (e *Engine) propose(ctx context.Context, a job.Attempt, c gate.Case, s surv
 		} else if r.Open.Cleared != nil {
 			r.Location = s.location
 		}
+		if r.Location == s.location && s.key != c.Declaration.StateKey {
+			r.ShownKey = s.key
+		}
 		return errors.Join(err, log(tx), amend(tx, a, func(t *result.Target) { s.describe(t, j) }))
 	})
 	if over.Stops() {

@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 
+	"pinion/internal/change"
 	"pinion/internal/record"
 	"pinion/internal/registry"
 	"pinion/internal/rootscan"
@@ -33,8 +34,8 @@ func (f forecasts) changingRead(read target.StateRead, upstream *registry.Target
 }
 
 // unknownReads lists what a Plan cannot read yet. Unlike an input, a value that is only planned cannot be handed to
-// a terraform_remote_state. It also has the upstreams' sensitive outputs masked, since the engine may drop their marks.
-func (b *bench) unknownReads(ctx context.Context, planned forecasts) (unknown []string) {
+// a terraform_remote_state. It also has the upstreams' sensitive outputs masked, since the engine drops their marks.
+func (b *bench) unknownReads(ctx context.Context, planned forecasts) (unknown []string, _ error) {
 	plans := b.Run.Operation.OnlyReads() && !b.TearsDown()
 	for _, read := range b.target.Reads {
 		upstream, _ := b.Catalog.Target(read.Target)
@@ -44,13 +45,18 @@ func (b *bench) unknownReads(ctx context.Context, planned forecasts) (unknown []
 			continue
 		}
 		// A state can be older than the ledger.
-		unseen := r.State.Lineage == "" && r.Applied == nil
-		if !unseen && !slices.ContainsFunc(slices.Collect(maps.Values(r.Outputs)), func(o record.Output) bool { return o.Sensitive }) {
+		unseen, sensitive := r.State.Lineage == "" && r.Applied == nil, planned.sensitive(read, r)
+		if !unseen && len(sensitive) == 0 {
 			continue
 		}
-		// The reader has its own way to that state, and says best why it has none.
-		switch stored, err := b.stateOf(ctx, read.Target); {
-		case err != nil || !unseen:
+		stored, err := b.stateOf(ctx, read.Target)
+		for _, name := range sensitive {
+			b.conceal(change.Leaves(stored.Outputs[name].Value)...)
+		}
+		switch {
+		case err != nil && len(sensitive) > 0:
+			return nil, fmt.Errorf("the state of %s cannot be read, so its output %s could not be masked: %w", read.Target, sensitive[0], err)
+		case err != nil || !unseen: // The reader has its own way to that state, and says best why it has none.
 		case plans && len(stored.Objects)+len(stored.Outputs) == 0:
 			unknown = append(unknown, "the state of "+string(read.Target))
 		case !slices.Contains(b.target.DependsOn, read.Target):
@@ -59,7 +65,23 @@ func (b *bench) unknownReads(ctx context.Context, planned forecasts) (unknown []
 			b.Records[read.Target] = r
 		}
 	}
-	return unknown
+	return unknown, nil
+}
+
+// sensitive names the outputs of a read that hold a secret, marked in their state or not.
+func (f forecasts) sensitive(read target.StateRead, recorded record.Record) (names []string) {
+	for name, output := range recorded.Outputs {
+		if output.Sensitive && read.Uses(name) {
+			names = append(names, name)
+		}
+	}
+	for name, forecast := range f[read.Target] {
+		if forecast.Value == nil && !forecast.Changed && read.Uses(name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // copyReadStates puts a state that Pinion keeps in its data directory where the root that reads it looks.
@@ -88,10 +110,12 @@ func (b *bench) copyReadStates() error {
 	return nil
 }
 
-// warnOfHiddenReads goes by what the root read when its state was last written.
+// warnOfHiddenReads compares what the Target follows with what its checkout shows, and with what the root really read
+// when a state was written.
 func (b *bench) warnOfHiddenReads(stored state.State) {
-	if declared, _ := b.Catalog.Target(b.Item.Name); !declared.MayHideReads() {
-		return
+	locations := b.target.ReadLocations()
+	if len(locations) == 0 && !b.target.MayHideReads() {
+		return // Whatever the state shows has been removed since.
 	}
 	for _, read := range stored.Reads {
 		settings := target.Settings{}
@@ -99,8 +123,11 @@ func (b *bench) warnOfHiddenReads(stored state.State) {
 			rootscan.Set(settings, name, value)
 		}
 		location, _ := target.Locate(read.Backend, settings, target.Workspace(read.Workspace), b.target.Root)
-		for _, name := range b.Catalog.Unfollowed(b.target, location) {
-			b.warn(fmt.Sprintf("It reads the state of %s in a place that no scan can see, so a change there does not select it. Name %[1]s under depends_on.", name))
+		locations = append(locations, location)
+	}
+	for _, location := range locations {
+		for _, name := range b.Catalog.Unfollowed(b.target, location, b.stateFile) {
+			b.warn(fmt.Sprintf("It reads the state of %s in a way that no scan can follow, so a change there does not select it. Name %[1]s under depends_on.", name))
 		}
 	}
 }

@@ -98,6 +98,9 @@ func (c Case) Identity() (v result.Verdict, consents []string) {
 	if !c.record().Holds() || was == (target.Identity{}) {
 		return v, nil
 	}
+	if shown := c.record().ShownKey; shown != "" && shown == now.StateKey {
+		was.StateKey = shown
+	}
 	var changes, lines []string
 	declared := true
 	for _, field := range target.IdentityFields() {

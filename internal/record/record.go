@@ -39,6 +39,8 @@ type Record struct {
 
 	// Location is where the state lay. It is zero in a record from before locations were kept.
 	Location target.Location `json:"location,omitzero"`
+	// ShownKey is the key that a checkout showed, where that was not the one in Identity.
+	ShownKey target.StateKey `json:"shown_key,omitempty"`
 	// Unadopted means that the state came with objects that the ledger had never seen, and that no plan of it has yet
 	// been empty, or been approved and applied.
 	Unadopted bool `json:"unadopted,omitempty"`
@@ -203,7 +205,7 @@ func (r Record) ShortenedSchema(d target.Declaration) (schema string, shortened 
 // HasState reports whether the record is of the state under a key. A location that is zero is not known.
 func (r Record) HasState(key target.StateKey, at target.Location) bool {
 	unknown := r.Location == target.Location{} || at == target.Location{}
-	return key != "" && r.Identity.StateKey == key && (unknown || r.Location.MayBe(at))
+	return key != "" && (r.Identity.StateKey == key || r.ShownKey == key) && (unknown || r.Location.MayBe(at))
 }
 
 // Observe records the stored state. Before is that state as it was ahead of the write, or the same one.

@@ -8,6 +8,7 @@ import (
 	"pinion/internal/problem"
 	"pinion/internal/rootscan"
 	"pinion/internal/target"
+	"pinion/internal/tree"
 )
 
 // stateReads makes each terraform_remote_state of another Target's state a dependency, unless it is part of a cycle.
@@ -79,10 +80,16 @@ func (l *loader) findReads(t *Target, beside map[string][]target.Name) map[targe
 			t.Warnings.Add(found.At, fmt.Sprintf("Only a run can tell which state this reads, so a change to that state does not select %s.", t.Name),
 				"If it is another Target's, name that Target under depends_on.")
 		case location.Backend == target.LocalBackend && len(beside[location.Path]) == 1 && known:
-			add(beside[location.Path][0], found, true)
+			if add(beside[location.Path][0], found, true); tree.Within("..", location.Path) {
+				t.Scan.Broken.Add(found.At, fmt.Sprintf("This reads the state of %s at a path outside the repository, where no checkout has it.", beside[location.Path][0]),
+					"Give that state an absolute path or a remote backend, in both roots.")
+			}
 		case !known || len(owners) == 0:
+			// A TF_VAR_ variable may lead the read elsewhere than a default does.
 			for _, name := range declared {
-				if upstream, _ := l.Target(name); !known || upstream.Unseen {
+				upstream, _ := l.Target(name)
+				offers := found.Whole && len(upstream.Scan.Outputs) > 0 || slices.ContainsFunc(found.Outputs, func(o string) bool { return upstream.Scan.Outputs[o] })
+				if !known || upstream.Unseen || offers {
 					add(name, found, false)
 				}
 			}
@@ -131,13 +138,29 @@ func (reg *Registry) ownersNear(location target.Location) []owner {
 	return owners
 }
 
+// ReadLocations lists where each terraform_remote_state that a scan found leads, as far as that is known.
+func (t *Target) ReadLocations() (locations []target.Location) {
+	for _, found := range t.State.reads {
+		location, _ := target.Locate(found.Type, found.Settings, found.Workspace, t.Root)
+		locations = append(locations, location)
+	}
+	return locations
+}
+
 // Unfollowed names the Targets of this environment whose state lies at a location, and which reader does not follow.
-func (reg *Registry) Unfollowed(reader *Target, location target.Location) (names []target.Name) {
+// File gives the place of a state in the data directory.
+func (reg *Registry) Unfollowed(reader *Target, location target.Location, file func(target.Declaration) string) (names []target.Name) {
 	for _, o := range reg.ownersNear(location) {
-		follows := slices.ContainsFunc(reader.Reads, func(read target.StateRead) bool { return read.Target == o.Name })
-		if o.Environment == reg.Environment && o.Name != reader.Name && !follows {
+		if o.Environment == reg.Environment {
 			names = append(names, o.Name)
 		}
 	}
-	return names
+	for _, t := range reg.Targets {
+		if location.Backend == target.LocalBackend && t.InDataDir() && location.Path == file(t.Declaration) {
+			names = append(names, t.Name)
+		}
+	}
+	return slices.DeleteFunc(names, func(name target.Name) bool {
+		return name == reader.Name || slices.ContainsFunc(reader.Reads, func(read target.StateRead) bool { return read.Target == name })
+	})
 }

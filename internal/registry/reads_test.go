@@ -2,6 +2,7 @@ package registry_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -31,6 +32,9 @@ func TestARemoteStateIsADependency(t *testing.T) {
 			`[["network"], [{"target": "network", "outputs": ["id"], "in_checkout": true}]]`},
 		{outputs, "", remoteState("n", "s3", `key = data.a.b.c`), "depends_on: network", follows},
 		{outputs, "", `module "m" { source = "a/b/c" }`, "depends_on: network", `[["network"], [{"target": "network"}]]`},
+		{inBucket("b", "net"), "", `variable "up" { default = "x" }` + remoteState("n", "s3", `bucket = "b", key = var.up`), "depends_on: network", follows},
+		{outputs, "", remoteState("n", "local", `path = pathexpand("~/net")`), "depends_on: network", follows},
+		{`output "other" {}`, "", remoteState("n", "s3", `bucket = "b", key = "foreign"`), "depends_on: network", `[["network"], null]`},
 		{outputs, "", outputs, "depends_on: network", `[["network"], null]`},
 		{outputs, "", inBucket("b", "app") + remoteState("own", "s3", `bucket = "b", key = "app"`), "", none},
 	} {
@@ -64,4 +68,12 @@ func TestAReadThatIsNotFollowedIsNamed(t *testing.T) {
 	wantWarnings(t, rows.With(files{
 		prodFile: matrix("namespace: app, " + placed), "topology/shared/resource-matrix.yaml": matrix("namespace: network, state_key: net, account: one, " + placed),
 	}), rootFile+":2: This reads the state of network in shared.")
+}
+
+func TestAReadOfAStateAboveTheRepositoryIsRefused(t *testing.T) {
+	const above = `path = "../../../net"`
+	got := app(t, directories.With(files{rootFile: remoteState("n", "local", above), "targets/network/main.tf": backend("local", above) + outputs}))
+	if want := rootFile + ":2: This reads the state of network at a path outside"; !strings.HasPrefix(got.Scan.Broken.String(), want) {
+		t.Errorf("got %q", got.Scan.Broken)
+	}
 }

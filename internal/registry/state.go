@@ -20,7 +20,7 @@ type State struct {
 	Beside string
 	// Derived means that nothing names the key, so Pinion has made one up.
 	Derived bool
-	// Bare is where the bare tool, which is given no key, would keep such a state on pg.
+	// Bare is where the bare tool, which is given no key, would keep such a state, if the backend has a default.
 	Bare target.Location
 	// Key is the value that the backend's key setting must have after init, or nil where Pinion cannot tell.
 	Key *string
@@ -57,8 +57,8 @@ func (r *resolution) state(variables target.Values) {
 			t.State.Location.Path += " " + t.Workspace.Name()
 		}
 	} else {
-		if t.State.Derived && t.Backend.Type == target.PGBackend {
-			t.State.Bare, _ = target.Locate(target.PGBackend, settings, t.Workspace, t.Root)
+		if _, hasDefault := t.Backend.DefaultKey(); t.State.Derived && hasDefault {
+			t.State.Bare, _ = target.Locate(t.Backend.Type, settings, t.Workspace, t.Root)
 		}
 		if t.Backend.Keyed {
 			settings[t.KeySetting()] = new(t.Backend.KeyValue(t.StateKey))

@@ -195,6 +195,8 @@ func (m module) stateRead(b *hcl.Block) StateRead {
 		if text := read.Settings.Text(name); strings.HasPrefix(text, top) {
 			fromRoot, _ := filepath.Rel(path.Join(top, m.scanner.dir), text) // Both are absolute.
 			read.Settings[name] = &fromRoot
+		} else if strings.HasPrefix(text, "~") {
+			read.Settings[name] = nil // It has been through pathexpand, and depends on the worker.
 		}
 	}
 	return read

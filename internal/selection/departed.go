@@ -52,6 +52,6 @@ func (s Situation) abandonment(name target.Name) result.Target {
 		Verdict: outcome.
 			Because("%s left the registry while its state holds %s.", name, cmp.Or(problem.Some(r.Held(), 20), "objects")).
 			Then("To destroy them, bring it back with retire: true and a permission file. If it was renamed, give the new Target the same backend and workspace, and\n  state_key: %s",
-				r.Identity.StateKey),
+				cmp.Or(r.ShownKey, r.Identity.StateKey)),
 	}.Filled()
 }

@@ -52,6 +52,12 @@ func (b Backend) KeySetting() string {
 	}[b.Type]
 }
 
+// DefaultKey is the key that the bare tool uses where none is given, in the backends that have one.
+func (b Backend) DefaultKey() (key StateKey, has bool) {
+	key, has = map[string]StateKey{PGBackend: DefaultSchema, "gcs": "", "oss": stateFile, "cos": stateFile}[b.Type]
+	return key, has
+}
+
 // KeySetting is the backend's, but that the local one has another for its named workspaces.
 func (d Declaration) KeySetting() string {
 	if d.Backend.Type == LocalBackend && !d.Workspace.IsDefault() {

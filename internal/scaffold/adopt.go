@@ -3,6 +3,7 @@ package scaffold
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -78,6 +79,11 @@ func (a *adoption) drafts() []*draft {
 	}
 	a.noteUnusedValues(drafts)
 	a.noteTemplates()
+	for _, dir := range a.submodules {
+		if !a.disowned(path.Dir(dir)) {
+			a.notes.add(unsearched, dir, "")
+		}
+	}
 	return drafts
 }
 
@@ -118,11 +124,16 @@ func (a *adoption) fromRoot(r *root) (drafts []*draft) {
 	for _, p := range a.atlantis.projectsOf(r.dir) {
 		drafts = append(drafts, a.fromProject(r, p))
 	}
+	var sign string
 	if len(drafts) == 0 {
 		drafts = a.discover(r)
+		sign = a.signOfPlainState(r, drafts)
+	}
+	if sign != "" && len(targetsOf(a.declared, r.dir)) == 0 {
+		a.notes.add(plainState, r.dir, sign)
 	}
 	for _, d := range drafts {
-		if d.only = len(drafts) == 1 && d.Workspace == ""; d.project == nil {
+		if d.only = len(drafts) == 1 && d.Workspace == "" && sign == ""; d.project == nil {
 			if (len(drafts) == 1 || d.Workspace != "") && len(d.BackendConfig) == 0 {
 				a.useLastInit(d)
 				a.useScriptBackend(d)

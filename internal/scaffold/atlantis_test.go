@@ -62,6 +62,29 @@ projects:
 			want:  map[string]string{"app": "root: app workspace: prod var_files: - app/prod.tfvars variables: zone: eu-prod approval: required"},
 			notes: []string{"the variable STAGE", "./notify.sh"}, never: []string{"hunter2"},
 		},
+		"separators that are only text": {
+			files: steps(`
+        - run: |
+            # Don't stop; go on
+            terraform plan -var-file=$WORKSPACE.tfvars -var 'size=a;b' -var "zone=c && \"d\" | e > f" -out $PLANFILE # it's done; really
+`, files{"app/default.tfvars": "size = 2"}),
+			want: map[string]string{"app": `root: app var_files: - app/default.tfvars variables: size: a;b zone: c && "d" | e > f`}, never: []string{"command"},
+		},
+		"no part of a value is taken for a command": {
+			files: steps(`
+        - run: |
+            login 'a;hunter2' a\;hunter2 "$(get "a;hunter2"; hunter2)" "a
+            hunter2"
+            cat <<'END' >file
+            hunter2's
+            END
+            terraform plan -var-file=a.tfvars -var word=$(echo hunter2)
+        - run: login 'a; hunter2
+        - run: '"hunter2 a"'
+`, files{"app/a.tfvars": "size = 2"}),
+			want:  map[string]string{"app": "root: app var_files: - app/a.tfvars approval: required"},
+			notes: []string{"the command login", "the command cat"}, never: []string{"hunter2"},
+		},
 		"a script before init": {
 			files: steps("        - run: ../gen.sh $WORKSPACE\n        - init\n        - plan\n", files{"gen.sh": ""}),
 			want:  map[string]string{"app": "root: app before: - command: [sh, -c, cd ./app && export WORKSPACE=default && ../gen.sh $WORKSPACE] approval: required"},

@@ -37,6 +37,12 @@ func (a *adoption) discover(r *root) (drafts []*draft) {
 		drafts = append(drafts, d)
 	}
 	a.assignWorkspaces(drafts, w)
+	// A var file that no workspace or backend file is named for may be a spare one.
+	if d := drafts[0]; len(drafts) == 1 && !pairs(vars, backends, w) {
+		for _, file := range a.overrides(d) {
+			d.note(guessedFiles, "%s overrides values that the engine loads by itself", file)
+		}
+	}
 	return drafts
 }
 

@@ -19,7 +19,7 @@ var formattable = regexp.MustCompile(`\.(tf|tofu|tfvars|tftest\.hcl|tofutest\.hc
 // Unformatted finds the files whose layout tofu fmt would change. It lets pass the old syntax that tofu fmt also
 // rewrites, and a file that cannot be read or parsed, which is a fault only where a Target needs it.
 func Unformatted(t tree.Tree) (problems problem.List, err error) {
-	err = files(t, ".", func(name string) {
+	err = files(t, ".", func(name string, _ tree.Kind) {
 		if !formattable.MatchString(name) {
 			return
 		}

@@ -13,6 +13,7 @@ const (
 	unreadableAtlantis topic = iota
 	unknownState
 	unknownWorkspaces
+	plainState
 	generatedFiles
 	sharedState
 	refused
@@ -20,6 +21,7 @@ const (
 	terragrunt
 	absentProject
 	otherBranch
+	unsearched
 
 	localState
 	guessedWorkspace
@@ -73,6 +75,10 @@ var wordings = map[topic]wording{
 		"Commit the missing settings in its backend block, or in a .tfbackend file beside it (one for each environment), and " + again},
 	unknownWorkspaces: {leavesOut, leftOut, "roots", "uses workspaces that the repository does not name",
 		"For each one that workspace list prints there, write targets/<name>/target.yaml with root and workspace."},
+	plainState: {informs, "Left out a state of", "roots", "may also be run with its backend block as it is, in the default workspace",
+		"If that state holds objects, write targets/<name>/target.yaml with root and workspace: default, or nothing plans it."},
+	unsearched: {informs, "Did not search", "folders", "is a submodule",
+		"Declare its roots and playbooks under targets/, and add its var files and backend files to the Targets that use them."},
 	generatedFiles: {leavesOut, leftOut, "roots", "has configuration that is generated, or that Git ignores",
 		"Commit it and run starter init again, or declare the root under targets/ with a before command that writes it."},
 	sharedState: {leavesOut, leftOut, "roots", "names the same state as another",

@@ -20,7 +20,9 @@ var (
 	// entryName is what people call the playbook that describes their hosts as a whole.
 	entryName     = regexp.MustCompile(`^(site|playbook|main)\.ya?ml$`)
 	inventoryName = regexp.MustCompile(`^(hosts|inventory)(\.(ini|ya?ml))?$`)
-	notInventory  = regexp.MustCompile(`(?i)^(\..*|group_vars|host_vars|readme.*|.*\.(md|txt|cfg|py|sh|retry))$`)
+	notInventory  = regexp.MustCompile(`(?i)^(\..*|group_vars|host_vars|vars|files|templates|readme.*|.*\.(md|txt|cfg|py|sh|retry))$`)
+	// listsHosts matches a group in either format, and the settings of an inventory plugin.
+	listsHosts = regexp.MustCompile(`(?m)^(plugin| +hosts| +children) *:|^\[[\w:-]+\]`)
 )
 
 // playbook is one that no other imports.
@@ -95,21 +97,29 @@ func (a *adoption) fromPlaybook(p playbook) (drafts []*draft) {
 		drafts = append(drafts, d)
 	}
 	layout := playscan.Locate(a.tree, p.path)
-	if len(layout.Inventory) > 0 && !slices.ContainsFunc(layout.Inventory, func(source string) bool { return !has(a.tree, source) }) {
-		add("", "", strings.Join(layout.Inventory, ", "))
-		return drafts
-	}
 	dirs := []string{path.Dir(p.path)}
 	if path.Base(dirs[0]) == "playbooks" {
 		dirs = append(dirs, path.Dir(dirs[0]))
 	}
+	configured := layout.Inventory
+	if slices.ContainsFunc(configured, func(source string) bool { return !has(a.tree, source) }) {
+		configured = nil
+	} else if len(configured) > 0 {
+		dirs = slices.Insert(dirs, 0, layout.Dir)
+	}
 	for _, dir := range dirs {
 		for _, inventory := range a.inventoriesIn(dir) {
-			add(trimWords(below(dir, inventory), inventoryWords), inventory, inventory)
+			if !slices.ContainsFunc(configured, func(source string) bool { return tree.Within(source, inventory) || tree.Within(inventory, source) }) {
+				add(trimWords(below(dir, inventory), inventoryWords), inventory, inventory)
+			}
 		}
 		if len(drafts) > 0 {
 			break
 		}
+	}
+	if len(configured) > 0 {
+		add(trimWords(below(layout.Dir, configured[0]), inventoryWords), "", strings.Join(configured, ", "))
+		drafts[0].only = len(drafts) == 1
 	}
 	return drafts
 }
@@ -132,30 +142,48 @@ func (a *adoption) inventoriesIn(dir string) (found []string) {
 
 // inventoriesBelow takes a folder for one inventory, unless its entries are named for environments or are folders.
 func (a *adoption) inventoriesBelow(dir string) (found []string) {
-	parts := false
-	for _, e := range a.entries(dir) {
-		name := path.Join(dir, e.Name)
-		switch first := append(words(e.Name), "")[0]; {
-		case notInventory.MatchString(e.Name):
+	var named []string
+	for _, e := range a.sourcesIn(dir) {
+		switch name := path.Join(dir, e.Name); {
 		case e.Kind == tree.Dir:
 			found = append(found, a.inventoryIn(name)...)
-		case slices.Contains(usualEnvironments, first):
+		case namesEnvironment(e.Name):
 			found = append(found, name)
-		default:
-			parts = true
+		case inventoryName.MatchString(e.Name):
+			named = append(named, name)
 		}
 	}
-	if len(found) == 0 && parts && strings.HasPrefix(path.Base(dir), "inventor") {
+	if len(found) == 0 && strings.HasPrefix(path.Base(dir), "inventor") && slices.ContainsFunc(a.sourcesIn(dir), isFile) {
 		return a.inventoryIn(dir)
 	}
-	return found
+	return append(found, named...)
+}
+
+func namesEnvironment(name string) bool {
+	return slices.Contains(usualEnvironments, append(words(name), "")[0])
+}
+
+func isFile(e tree.Entry) bool { return e.Kind != tree.Dir }
+
+// sourcesIn lists the entries that may hold hosts. Beside a file, a folder counts only if its name or a file in it says so.
+func (a *adoption) sourcesIn(dir string) []tree.Entry {
+	sources := slices.DeleteFunc(slices.Clone(a.entries(dir)), func(e tree.Entry) bool {
+		return notInventory.MatchString(e.Name) || configuration.MatchString(e.Name) || backendFileName.MatchString(e.Name)
+	})
+	if !slices.ContainsFunc(sources, isFile) {
+		return sources
+	}
+	return slices.DeleteFunc(sources, func(e tree.Entry) bool {
+		folder := path.Join(dir, e.Name)
+		return !isFile(e) && !namesEnvironment(e.Name) && !slices.ContainsFunc(a.entries(folder), func(inner tree.Entry) bool {
+			return inventoryName.MatchString(inner.Name) || listsHosts.MatchString(a.text(path.Join(folder, inner.Name)))
+		})
+	})
 }
 
 // inventoryIn names a lone file itself, since Ansible skips a file that ends in .ini when it is given the folder.
 func (a *adoption) inventoryIn(dir string) []string {
-	sources := slices.DeleteFunc(slices.Clone(a.entries(dir)), func(e tree.Entry) bool {
-		return notInventory.MatchString(e.Name) || configuration.MatchString(e.Name) || backendFileName.MatchString(e.Name)
-	})
+	sources := a.sourcesIn(dir)
 	switch _, isRoot := a.scans[dir]; {
 	case len(sources) == 0 || isRoot:
 		return nil

@@ -23,6 +23,28 @@ func TestPlaybooks(t *testing.T) {
 				"ops-playbooks-site-prod": "playbooks: - path: ops/playbooks/site.yml inventory: ops/inventories/prod/hosts.ini approval: required",
 			},
 		},
+		"folders beside an inventory that hold no hosts": {
+			files: files{"site.yml": play, "inventory/hosts.ini": "a\n", "inventory/vars/x.yml": "a: 1", "inventory/files/x.yml": "a: 1", "inventory/data/x.yml": "a: 1"},
+			want:  map[string]string{"site": "playbooks: - path: site.yml inventory: inventory/hosts.ini approval: required"},
+		},
+		"a folder beside an inventory that holds hosts": {
+			files: files{"site.yml": play, "inventory/hosts.ini": "a\n", "inventory/eu/web.yml": "all:\n  hosts: {b: }\n"},
+			want: map[string]string{
+				"site":        "playbooks: - path: site.yml inventory: inventory/hosts.ini approval: required",
+				"site-eu-web": "playbooks: - path: site.yml inventory: inventory/eu/web.yml approval: required",
+			},
+		},
+		"inventories beside that of ansible.cfg": {
+			files: files{"site.yml": play, "ansible.cfg": "[defaults]\ninventory = inventories/staging\n", "inventories/staging/hosts": "a\n", "inventories/production/hosts": "b\n"},
+			want: map[string]string{
+				"site-staging":    "playbooks: - path: site.yml approval: required",
+				"site-production": "playbooks: - path: site.yml inventory: inventories/production/hosts approval: required",
+			},
+		},
+		"ansible.cfg names them all": {
+			files: files{"site.yml": play, "ansible.cfg": "[defaults]\ninventory = inventories/\n", "inventories/staging/hosts": "a\n", "inventories/production/hosts": "b\n"},
+			want:  map[string]string{"site": "playbooks: - path: site.yml approval: required"},
+		},
 		"inventory files": {
 			files: files{"site.yml": play, "production": "a\n", "staging": "b\n"}, ignored: []string{"staging"},
 			want: map[string]string{"site-production": "playbooks: - path: site.yml inventory: production approval: required"},

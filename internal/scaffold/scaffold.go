@@ -67,7 +67,7 @@ func For(t tree.Tree, o Options) (Scaffold, error) {
 		for _, d := range drafts {
 			lacking = append(lacking, d.file(engine))
 		}
-		if !has(t, registry.TargetsDir) && len(a.scans)+len(a.playbooks)+len(notes) == 0 {
+		if !has(t, registry.TargetsDir) && len(a.scans)+len(a.playbooks)+len(a.submodules)+len(notes) == 0 {
 			hello, _ := templates.ReadFile("templates/hello.tf") // It is embedded.
 			lacking = append(lacking, File{path.Join(registry.TargetsDir, "hello/main.tf"), string(hello)})
 		}

@@ -18,7 +18,7 @@ var (
 	selectsWorkspace = regexp.MustCompile(`(?:\bworkspace +(?:select|new)(?: +-[\w=-]+)* +|\bTF_WORKSPACE["']? *[:=] *)["']?(?:([\w.-]+)(?:["'\s;)]|$))?`)
 	passesVariable   = regexp.MustCompile(`\bTF_VAR_(\w+)|-var[ =]+["']?(\w+)=`)
 	passesBackend    = regexp.MustCompile(`-backend-config[ =]+["']?(\w+)=(?:["']?([\w./:@-]+)(?:["'\s]|$))?`)
-	passesVarFile    = regexp.MustCompile(`-var-file\b`)
+	passesVarFile    = regexp.MustCompile(`-var-file\b[ =]*["']?(?:([\w./-]+)(?:["'\s;)]|$))?`)
 )
 
 // script is a file of commands that people or CI run. Init runs none, and only looks for the engine's flags in them.
@@ -98,6 +98,25 @@ func (a *adoption) useScriptBackend(d *draft) {
 	}
 }
 
+// passesOtherVarFile reports a var file that a draft does not account for. If the draft has any, a computed name is
+// taken for its own, and a file that init has found for another environment's.
+func (a *adoption) passesOtherVarFile(s script, d *draft) bool {
+	known := a.autoVarFiles(d.Root)
+	if len(d.VarFiles) > 0 {
+		for _, f := range a.flagFiles {
+			known = append(known, f.path)
+		}
+	}
+	return slices.ContainsFunc(passesVarFile.FindAllStringSubmatch(s.text, -1), func(found []string) bool {
+		if found[1] == "" {
+			return len(d.VarFiles) == 0
+		}
+		return !slices.ContainsFunc(append([]string{path.Dir(s.path), "."}, s.roots...), func(from string) bool {
+			return slices.Contains(known, path.Join(from, found[1]))
+		})
+	})
+}
+
 // checkScripts doubts a draft that lacks something which a script passes today.
 func (a *adoption) checkScripts(d *draft) {
 	settings := a.backendSettings(d)
@@ -117,7 +136,7 @@ func (a *adoption) checkScripts(d *draft) {
 				passed = append(passed, "the backend's "+name)
 			}
 		}
-		if len(d.VarFiles) == 0 && len(d.root.scan.Variables) > 0 && len(a.autoVarFiles(d.Root)) == 0 && passesVarFile.MatchString(s.text) {
+		if len(d.root.scan.Variables) > 0 && a.passesOtherVarFile(s, d) {
 			passed = append(passed, "a var file")
 		}
 		if slices.Sort(passed); len(passed) > 0 {

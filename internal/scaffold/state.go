@@ -68,6 +68,31 @@ func (a *adoption) defaultLocation(d *draft) (_ target.Location, known bool) {
 	return target.Locate(cmp.Or(d.root.scan.Backend.Type, target.LocalBackend), a.backendSettings(d), "", d.Root)
 }
 
+// signOfPlainState says what suggests that a root is also run with no backend file in the default workspace, although
+// none of its drafts is. It is "" if nothing does.
+func (a *adoption) signOfPlainState(r *root, drafts []*draft) string {
+	block := r.scan.Backend
+	keepsBlock := func(d *draft) bool {
+		settings := a.backendSettings(d)
+		return !slices.ContainsFunc(backendSettings, func(name string) bool {
+			return block.Settings.Text(name) != "" && settings.Text(name) != block.Settings.Text(name)
+		})
+	}
+	automatic := a.autoVarFiles(r.dir)
+	// Beside several environments, values that none of them overrides are only what they share.
+	alternative := len(drafts) == 1 || slices.ContainsFunc(drafts, func(d *draft) bool { return len(a.overrides(d)) > 0 })
+	switch {
+	case len(r.missing(block.Settings)) == 0 && r.commitsKey() && !slices.ContainsFunc(drafts, keepsBlock):
+		return "every backend file overrides the state that " + block.At.String() + " names"
+	case slices.ContainsFunc(drafts, func(d *draft) bool { return d.Workspace.IsDefault() }):
+	case len(automatic) > 0 && alternative && len(a.unset(&draft{root: r, keys: keys{Root: r.dir}})) == 0:
+		return "it needs no values beyond " + strings.Join(automatic, ", ")
+	case a.workspacesOf(r).sawDefault:
+		return "the checkout or a script selects the default workspace"
+	}
+	return ""
+}
+
 // localStates lists the states that lie in a root's own folder.
 func (s *survey) localStates(r *root, file string) []string {
 	candidates := []string{path.Join(r.dir, cmp.Or(file, defaultStateFile))}

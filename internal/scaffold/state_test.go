@@ -78,17 +78,66 @@ func TestState(t *testing.T) {
 	})
 }
 
+func TestStateOfTheBlockAlone(t *testing.T) {
+	const note = "Left out a state of app"
+	app := files{"app/main.tf": s3("prod") + size + "variable \"zone\" { default = 1 }\n", "app/dev.tfvars": "size = 2"}
+	byFile := app.With(files{"app/dev.tfbackend": `key = "dev"`})
+	dev := map[string]string{"app-dev": "root: app backend_config: - app/dev.tfbackend var_files: - app/dev.tfvars"}
+	withProd := map[string]string{"app-dev": dev["app-dev"], "app-prod": "root: app backend_config: - app/prod.tfbackend var_files: - app/prod.tfvars"}
+	prodFiles := files{"app/prod.tfbackend": `key = "prod"`, "app/prod.tfvars": "size = 3"}
+	two := app.With(files{"app/qa.tfvars": "size = 3"})
+	guessed := map[string]string{
+		"app-dev": "root: app workspace: dev var_files: - app/dev.tfvars approval: required", "app-qa": "root: app workspace: qa var_files: - app/qa.tfvars approval: required",
+	}
+	check(t, map[string]layout{
+		"every backend file overrides it": {files: byFile, want: dev, notes: []string{note, "app/main.tf:2"}},
+		"a backend file repeats it":       {files: byFile.With(prodFiles), want: withProd, never: []string{note}},
+		"the block has no key": {
+			files: byFile.With(prodFiles).With(files{"app/main.tf": backend("s3", `bucket = "b"`) + size, "app/terraform.tfvars": "size = 4"}), want: withProd, never: []string{note},
+		},
+		"the block is empty": {
+			files: byFile.With(files{"app/main.tf": backend("local") + size, "app/dev.tfbackend": `path = "/srv/dev"`}),
+			want:  map[string]string{"app": dev["app-dev"]}, never: []string{note},
+		},
+		"it has a Target": {
+			files: byFile.With(files{"targets/prod/target.yaml": "root: app\nworkspace: default\n"}), never: []string{note},
+		},
+		"automatic values beside one workspace": {
+			files: app.With(files{"app/terraform.tfvars": "size = 4", "app/.terraform/environment": "dev"}),
+			want:  map[string]string{"app-dev": "root: app workspace: dev var_files: - app/dev.tfvars"}, notes: []string{note, "app/terraform.tfvars"},
+		},
+		"automatic values that workspaces override": {files: two.With(files{"app/terraform.tfvars": "size = 4"}), want: guessed, notes: []string{note, "is a guess"}},
+		"automatic values that workspaces share":    {files: two.With(files{"app/terraform.tfvars": "zone = 4"}), want: guessed, never: []string{note}},
+		"automatic values that are not enough": {
+			files: two.With(files{"app/terraform.tfvars": "size = 4", "app/name.tf": `variable "name" {}`}), want: guessed, never: []string{note},
+		},
+		"the default workspace is selected": {files: two.With(files{"app/.terraform/environment": "default"}), want: guessed, notes: []string{note, "selects the default"}},
+		"a var file for each workspace":     {files: two, want: guessed, never: []string{note}},
+	})
+}
+
 func TestWorkspaces(t *testing.T) {
 	app := files{"app/main.tf": s3("app") + size + workspace}
 	both := app.With(files{"app/env/dev.tfvars": "size = 2", "app/env/prod_eu.tfvars": "size = 3"})
 	const dev, prod = "root: app workspace: dev var_files: - app/env/dev.tfvars", "root: app workspace: prod_eu var_files: - app/env/prod_eu.tfvars"
 	guessed := map[string]string{"app-dev": dev + " approval: required", "app-prod_eu": prod + " approval: required"}
 	check(t, map[string]layout{
-		"with no names":        {files: app, notes: []string{"Left out app, which uses workspaces", "app/main.tf:"}},
-		"in a module":          {files: files{"app/main.tf": s3("app") + `module "m" { source = "../m" }`, "m/main.tf": workspace}, notes: []string{"m/main.tf:1"}},
-		"named by var files":   {files: both, want: guessed, notes: []string{"is a guess"}},
-		"with no other sign":   {files: both.With(files{"app/main.tf": s3("app") + size}), want: guessed},
-		"one of them is known": {files: both.With(files{"app/.terraform/environment": "dev"}), want: map[string]string{"app-dev": dev, "app-prod_eu": prod}},
+		"with no names":      {files: app, notes: []string{"Left out app, which uses workspaces", "app/main.tf:"}},
+		"in a module":        {files: files{"app/main.tf": s3("app") + `module "m" { source = "../m" }`, "m/main.tf": workspace}, notes: []string{"m/main.tf:1"}},
+		"named by var files": {files: both, want: guessed, notes: []string{"is a guess"}},
+		"with no other sign": {files: both.With(files{"app/main.tf": s3("app") + size}), want: guessed},
+		"one of them is known": {
+			files: both.With(files{"app/.terraform/environment": "dev"}), want: map[string]string{"app-dev": dev, "app-prod_eu": guessed["app-prod_eu"]},
+			notes: []string{"prod_eu, which may be the default workspace"}, never: []string{"Left out"},
+		},
+		"one of three is known": {
+			files: both.With(files{"app/.terraform/environment": "qa", "app/env/qa.tfvars": "size = 4"}), never: []string{"default workspace"},
+			want: map[string]string{"app-dev": guessed["app-dev"], "app-prod_eu": guessed["app-prod_eu"], "app-qa": "root: app workspace: qa var_files: - app/env/qa.tfvars"},
+		},
+		"all are known": {
+			files: both.With(files{"run.sh": "tofu workspace select dev\ntofu workspace select prod_eu\n"}),
+			want:  map[string]string{"app-dev": dev, "app-prod_eu": prod}, never: []string{"default workspace"},
+		},
 		"only the shell selects it": {
 			files: files{"app/main.tf": s3("app"), "app/.terraform/environment": "prod"},
 			want:  map[string]string{"app-prod": "root: app workspace: prod"}, notes: []string{"may have more workspaces"},

@@ -25,6 +25,8 @@ type survey struct {
 	ignored    map[string]bool
 	// files are those on the disk that are not hidden.
 	files []string
+	// submodules are not entered.
+	submodules []string
 	// scans has every folder that holds configuration.
 	scans    map[string]rootscan.Root
 	values   map[string]rootscan.Values
@@ -37,7 +39,7 @@ func newSurvey(t tree.Tree, o Options) (*survey, error) {
 		s.ignored[name] = true
 	}
 	s.tree = overlay{Tree: t, gone: s.ignored}
-	if err := files(t, ".", func(name string) { s.files = append(s.files, name) }); err != nil {
+	if err := files(t, ".", s.add); err != nil {
 		return nil, err
 	}
 	for _, name := range s.files {
@@ -55,16 +57,24 @@ func newSurvey(t tree.Tree, o Options) (*survey, error) {
 	return s, nil
 }
 
-// files visits the files below dir that are not hidden.
-func files(t tree.Tree, dir string, visit func(name string)) error {
+func (s *survey) add(name string, kind tree.Kind) {
+	if kind == tree.Submodule {
+		s.submodules = append(s.submodules, name)
+	} else {
+		s.files = append(s.files, name)
+	}
+}
+
+// files visits the files below dir that are not hidden, and the submodules beside them.
+func files(t tree.Tree, dir string, visit func(name string, kind tree.Kind)) error {
 	entries, err := t.List(dir)
 	for _, e := range entries {
 		switch name := path.Join(dir, e.Name); {
-		case err != nil || strings.HasPrefix(e.Name, ".") || e.Name == "node_modules":
+		case err != nil || e.Kind != tree.Submodule && strings.HasPrefix(e.Name, ".") || e.Name == "node_modules":
 		case e.Kind == tree.Dir:
 			err = files(t, name, visit)
 		default:
-			visit(name)
+			visit(name, e.Kind)
 		}
 	}
 	return err

@@ -34,6 +34,13 @@ func (a *adoption) autoVarFiles(dir string) []string {
 	return names
 }
 
+// overrides lists a draft's var files that set a variable which an automatic one sets too.
+func (a *adoption) overrides(d *draft) []string {
+	return slices.DeleteFunc(slices.Clone(d.VarFiles), func(file string) bool {
+		return !slices.ContainsFunc(a.autoVarFiles(d.Root), func(automatic string) bool { return a.overlap([]string{automatic, file}) })
+	})
+}
+
 // setInFile reports whether a run would find a variable's value in a var file.
 func (a *adoption) setInFile(d *draft, variable string) bool {
 	return slices.ContainsFunc(slices.Concat(a.autoVarFiles(d.Root), d.VarFiles), func(file string) bool {

@@ -1,6 +1,10 @@
 package scaffold_test
 
-import "testing"
+import (
+	"testing"
+
+	"pinion/internal/tree/treetest"
+)
 
 func TestValues(t *testing.T) {
 	app := files{"app/main.tf": s3("app") + size + "variable \"zone\" { default = 1 }\n"}
@@ -13,6 +17,31 @@ func TestValues(t *testing.T) {
 		"one that does not": {
 			files: app.With(files{"app/prod.tfvars": "\uFEFFsize = 2\r\n"}), want: map[string]string{"app": "root: app var_files: - app/prod.tfvars"},
 		},
+		"a spare one that overrides automatic values": {
+			files: app.With(files{"app/terraform.tfvars": "size = 2", "app/test.tfvars": "size = 3"}),
+			want:  map[string]string{"app": "root: app var_files: - app/test.tfvars approval: required"}, notes: []string{"app/test.tfvars overrides"},
+		},
+		"one that adds to automatic values": {
+			files: app.With(files{"app/terraform.tfvars": "zone = 2", "app/prod.tfvars": "size = 3", "Makefile": "\ttofu apply -var-file=prod.tfvars -var-file $(ENV).tfvars\n"}),
+			want:  map[string]string{"app": "root: app var_files: - app/prod.tfvars"},
+		},
+		"a script passes one beside automatic values": {
+			files: app.With(files{"app/terraform.tfvars": "size = 2", ".env/prod.tfvars": "size = 3", "Makefile": "\tcd app && tofu apply -var-file=../.env/prod.tfvars\n"}),
+			want:  map[string]string{"app": "root: app approval: required"}, notes: []string{"Makefile passes a var file"},
+		},
+		"a script passes one beside the Target's own": {
+			files: app.With(files{"app/prod.tfvars": "size = 2", "Makefile": "\tcd app && tofu apply -var-file=prod.tfvars -var-file ../.env/prod.tfvars\n"}),
+			want:  map[string]string{"app": "root: app var_files: - app/prod.tfvars approval: required"}, notes: []string{"Makefile passes a var file"},
+		},
+		"a script passes the automatic one": {
+			files: app.With(files{"app/terraform.tfvars": "size = 2", "Makefile": "\tcd app && tofu apply -var-file=\"terraform.tfvars\"\n"}),
+			want:  map[string]string{"app": "root: app"},
+		},
+		"submodules": {
+			files: app.With(files{"config": treetest.Submodule("a"), "app/.private": treetest.Submodule("b"), "old/.pinionignore": "", "old/x": treetest.Submodule("c")}),
+			want:  map[string]string{"app": "root: app"}, notes: []string{"Did not search 2", "app/.private", "config"},
+		},
+		"only a submodule, and so no hello": {files: files{"infra": treetest.Submodule("a")}, notes: []string{"Did not search infra, which is a submodule"}},
 		"parts of one whole": {
 			files: app.With(files{"app/sizes.tfvars": "size = 2", "app/zones.tfvars": "zone = 2"}),
 			want:  map[string]string{"app": "root: app var_files: - app/sizes.tfvars - app/zones.tfvars"},

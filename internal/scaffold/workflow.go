@@ -39,9 +39,8 @@ var (
 	idleFlag    = regexp.MustCompile(`^(input|lock|lock-timeout|no-color|out|parallelism|reconfigure|upgrade|compact-warnings|refresh|lockfile|get|or-create|detailed-exitcode)$`)
 	idleSetting = regexp.MustCompile(`^TF_(IN_AUTOMATION|INPUT|LOG|PLUGIN_CACHE_DIR)$`)
 	// Atlantis once gave extra_args to a shell, so one may hold quotes, or a flag and its value.
-	shellWords  = regexp.MustCompile(`^--?[\w-]+(\s|=["'])|^--?[\w-]+=\w+=["']|^["']`)
-	nextCommand = regexp.MustCompile(`&&|\|\||[;\n]`)
-	redirection = regexp.MustCompile(`\s(\d?>|\|).*`)
+	shellWords   = regexp.MustCompile(`^--?[\w-]+(\s|=["'])|^--?[\w-]+=\w+=["']|^["']`)
+	plainProgram = regexp.MustCompile(`^[\w./-]+$`)
 )
 
 func readWorkflow(n *yamlfile.Node) *workflow {
@@ -184,9 +183,9 @@ func (f *follower) environmentVariables() {
 }
 
 func (f *follower) run(script string) {
-	for _, line := range nextCommand.Split(strings.ReplaceAll(script, "\\\n", " "), -1) {
-		line = strings.TrimSpace(line)
-		args, err := shlex.Split(redirection.ReplaceAllString(line, ""), true)
+	for _, c := range shellCommands(script) {
+		line := c.line
+		args, err := shlex.Split(c.call, true)
 		switch {
 		case line == "" || line[0] == '#' || idleCommand.MatchString(line):
 		case err == nil && len(args) > 1 && engineProgram.MatchString(path.Base(args[0])):
@@ -207,6 +206,9 @@ func (f *follower) run(script string) {
 // programOf names a command without its arguments.
 func programOf(line string) string {
 	program, _, _ := strings.Cut(strings.Fields(line)[0], "=")
+	if !plainProgram.MatchString(program) {
+		return "a command"
+	}
 	return "the command " + problem.Clip(program, 60)
 }
 
@@ -247,6 +249,10 @@ func (f *follower) engine(verb string, args []string) {
 
 func (f *follower) flags(args []string) {
 	for ; len(args) > 0; args = args[1:] {
+		if !strings.HasPrefix(args[0], "-") {
+			f.skip(uncarriedSteps, "an argument")
+			continue
+		}
 		flag, value, joined := strings.Cut(strings.TrimLeft(args[0], "-"), "=")
 		if !joined && len(args) > 1 && !strings.HasPrefix(args[1], "-") {
 			value, args = args[1], args[1:]

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"pinion/internal/problem"
 	"pinion/internal/target"
 	"pinion/internal/tree"
 )
@@ -72,10 +73,7 @@ func (a *adoption) assignWorkspaces(drafts []*draft, w workspaces) {
 			seen[location], shared = true, shared || seen[location]
 		}
 	}
-	// One var file with a known workspace's name shows that the others are named in the same way.
-	proven := slices.ContainsFunc(drafts, func(d *draft) bool {
-		return slices.Contains(w.names, d.environment) && slices.ContainsFunc(d.VarFiles, func(file string) bool { return extends(file, d.environment) })
-	})
+	unseen := slices.DeleteFunc(slices.Clone(drafts), func(d *draft) bool { return slices.Contains(w.names, d.environment) })
 	for _, d := range drafts {
 		switch {
 		case slices.Contains(w.names, d.environment):
@@ -87,8 +85,9 @@ func (a *adoption) assignWorkspaces(drafts []*draft, w workspaces) {
 			d.note(guessedWorkspace, "%s", d.Workspace)
 		case d.environment == "" && w.sign != "":
 			d.note(unknownWorkspaces, "%s", w.sign)
-		case w.sign != "" && proven:
+		case len(w.names) > 0 && len(unseen) == 1 && d.environment != string(target.DefaultWorkspace):
 			d.Workspace = target.Workspace(d.environment)
+			d.note(guessedWorkspace, "%s, which may be the default workspace: the checkout shows only %s", d.environment, problem.Some(w.names, 5))
 		case w.sign != "", shared:
 			d.Workspace = target.Workspace(d.environment)
 			d.note(guessedWorkspace, "%s", d.environment)

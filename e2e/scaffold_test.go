@@ -23,10 +23,10 @@ func TestInitReadsTheCheckout(t *testing.T) {
 
 	var done struct{ Written, Notes []string }
 	w.must(json.Unmarshal([]byte(w.sh("starter init --json")), &done))
-	if got := strings.Join(done.Written, " "); got != "pinion.yaml targets/flags/target.yaml targets/private/target.yaml" {
+	if got := strings.Join(done.Written, " "); got != "pinion.yaml targets/flags/target.yaml targets/plain/target.yaml targets/private/target.yaml" {
 		t.Fatalf("init wrote %s", got)
 	}
-	w.wantIn(done.Notes[0], "Left out plain", "plain/terraform.tfstate")
+	w.wantIn(done.Notes[0], "Set approval: required on plain", "plain/terraform.tfstate")
 	w.wantIn(done.Notes[1], "Git ignores", "private/terraform.tfvars")
 	w.wantIn(w.sh("cat targets/private/target.yaml"), "# private/terraform.tfvars", "approval: required")
 	w.wantIn(w.sh("starter validate --json"), w.dir+"/flags.tfstate")

@@ -34,7 +34,7 @@ type Run struct {
 	Inventory []string
 	// Installed is the absolute path of a folder that Install has filled, or "".
 	Installed string
-	// Group is the Target's name, and an inventory group of all Hosts.
+	// Group is the Target's name, a pattern for all Hosts, and a group of those that the inventory does not list.
 	Group string
 	// Hosts are the only ones that plays reach, apart from localhost and those that a play adds. They get the groups
 	// and variables of the inventory's host with their name or address.

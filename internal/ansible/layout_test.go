@@ -116,6 +116,33 @@ func TestPlaysReachOnlyTheTargetsHosts(t *testing.T) {
 	contains(t, fmt.Sprint(report.Warnings), "does not list new,")
 }
 
+func TestAListedHostKeepsItsGroups(t *testing.T) {
+	t.Parallel()
+	shown := note("{{ v | default('none') }} {{ w | default('none') }} {{ group_names | join(',') }} {{ groups.ungrouped | join(',') }}")
+	r := newRun(t, files{
+		"ansible.cfg": "[defaults]\ninventory = hosts\n", "hosts": "h1\nh2\n", "group_vars/all.yml": "ansible_connection: local",
+		"group_vars/ungrouped.yml": "v: ungrouped", "group_vars/web-1.eu.yml": "w: target",
+		"site.yml": playOn("all:!web*", shown, note("{{ groups | join(',') }}")) + playOn("ungrouped", note("ungrouped")),
+	})
+	r.Hosts = []ansible.Host{{Name: "h1"}}
+	want := seen(t, r, func() { bare(t, r, "ansible-playbook site.yml --limit h1") })
+	if got := seen(t, r, func() { play(t, r, ansible.None) }); len(want) == 0 || !maps.Equal(got, want) {
+		t.Errorf("the hosts got %q, want %q", got, want)
+	}
+
+	write(t, r.Checkout, files{"site.yml": playOn(r.Group, shown) + playOn("all:!"+r.Group, note("other")) +
+		playOn(r.Group+"[0]", note("{{ query('inventory_hostnames', '"+r.Group+"') | join(',') }}"))})
+	for _, want := range []files{
+		{"h1": "ungrouped none ungrouped h1,h2\nh1\n"},
+		{"h1": "ungrouped none ungrouped h1,h2\nh1,new\n", "new": "none target web-1.eu h1,h2\n"},
+	} {
+		if got := seen(t, r, func() { play(t, r, ansible.None) }); !maps.Equal(got, want) {
+			t.Errorf("the hosts got %q, want %q", got, want)
+		}
+		r.Hosts = append(r.Hosts, ansible.Host{Name: "new"})
+	}
+}
+
 func TestRefusedBeforeAnyTask(t *testing.T) {
 	t.Parallel()
 	const hosts = "ops/inventories/prod/hosts"
@@ -137,6 +164,7 @@ func TestRefusedBeforeAnyTask(t *testing.T) {
 		}},
 		"list the role or collection in a requirements.yml": {nil, files{"ops/playbooks/site.yml": "- {hosts: localhost, roles: [absent]}"}},
 		"host_vars cannot be read":                          {[]ansible.Host{{Name: "web1"}}, files{"ops/playbooks/host_vars/web1.yml": "a: b: c"}},
+		"A file in group_vars or":                           {[]ansible.Host{{Name: "a"}}, files{hosts: "[all]\na", "ops/playbooks/group_vars/ungrouped.yml": "a: b: c"}},
 		"are both web1":                                     {[]ansible.Host{{Name: "web1"}, {Name: "192.0.2.1"}}, nil},
 		"its host_vars have it at 192.0.2.2":                {[]ansible.Host{{Name: "web2", Address: "192.0.2.9"}}, nil},
 		"cannot read the inventory " + hosts:                {[]ansible.Host{{Name: "web1"}}, files{hosts: "[web:bad]"}},

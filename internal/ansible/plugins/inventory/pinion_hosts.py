@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ansible.parsing.dataloader import DataLoader
 
 get_hosts = InventoryManager.get_hosts
+enumerate_matches = InventoryManager._enumerate_matches
 
 
 class Declared(TypedDict):
@@ -47,7 +48,20 @@ def refuse(message: str, remedy: str) -> NoReturn:
     raise AnsibleError(message)
 
 
-def confine(others: set[Host]) -> None:
+def stand_for(target: str, names: list[str], has_group: bool) -> None:
+    """Let the Target's name match its hosts. As a group it would change the groups and variables of the listed ones."""
+
+    def matches(manager: InventoryManager, pattern: str) -> list[Host]:
+        # A group of that name that a task has made keeps its meaning.
+        if pattern != target or target in manager.groups and not has_group:
+            return enumerate_matches(manager, pattern)
+        members = manager.groups[target].get_hosts() if target in manager.groups else []
+        return list(dict.fromkeys([*(manager.hosts[name] for name in names if name in manager.hosts), *members]))
+
+    InventoryManager._enumerate_matches = matches
+
+
+def confine(others: set[Host], target: str) -> None:
     """Keep plays from the other hosts, which stay in groups and hostvars.
 
     --limit would also keep them from the hosts that add_host makes.
@@ -57,7 +71,7 @@ def confine(others: set[Host]) -> None:
         found = get_hosts(manager, pattern, *args, **kwargs)
         terms = split_host_pattern(pattern)
         kept = [host for host in found if host not in others or host.name in constants.LOCALHOST and host.name in terms]
-        groups = set(manager.groups) - {"all", "ungrouped"}
+        groups = {*manager.groups, target} - {"all", "ungrouped"}
         if not kept and (found or all(term.lstrip("&!").partition("[")[0] in groups for term in terms)):
             record("left_out", pattern=",".join(pattern) if isinstance(pattern, list) else pattern)
         return kept
@@ -93,12 +107,14 @@ class InventoryModule(BaseInventoryPlugin):
         taken = group in inventory.groups or group in self.listed
         for declared, host, name in zip(target["hosts"], matches, names):
             self.place(declared, host, name)
-            if group and not (host and taken) and group not in self.listed:
+            if group and not host and group not in self.listed:
                 inventory.groups[inventory.add_group(group)].add_host(inventory.hosts[name])
+        pattern = group if names and not taken else ""
+        stand_for(pattern, names, group in inventory.groups)
         self.load_variables([inventory.hosts[name] for name in names], target["playbook"])
         unlisted = [name for name, host in zip(names, matches) if self.listed and not host]
         record("hosts", names=names, unlisted=unlisted)
-        confine(set() if target["whole_inventory"] else set(self.listed.values()) - set(matches))
+        confine(set() if target["whole_inventory"] else set(self.listed.values()) - set(matches), pattern)
 
     def place(self, declared: Declared, listed: Host | None, name: str) -> None:
         if not listed and name in self.listed:
@@ -119,6 +135,9 @@ class InventoryModule(BaseInventoryPlugin):
     def load_variables(self, hosts: list[Host], playbook: str) -> None:
         """Ansible would find a broken or locked file only when a play starts, after earlier writes."""
         groups = {self.inventory.groups["all"], *(group for host in hosts for group in host.get_groups())}
+        # Ansible fills this group only after the last source.
+        if any(all(group.name == "all" for group in host.get_groups()) for host in hosts):
+            groups.add(self.inventory.groups["ungrouped"])
         try:
             get_vars_from_inventory_sources(self.loader, [*self.sources, os.path.abspath(playbook)], [*groups, *hosts], "task")
         except AnsibleError as error:

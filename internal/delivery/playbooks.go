@@ -116,7 +116,18 @@ func (b *bench) playbook(ctx context.Context, p scannedPlaybook, hosts []target.
 	if run.Scratch, err = os.MkdirTemp(b.dir, ""); err == nil && len(p.scan.Install.Files) > 0 {
 		run.Installed, err = b.installed(ctx, run, p.scan.Install)
 	}
+	if err == nil && !b.Catalog.HasMatrix {
+		p.withhold(run.Facts, run.Installed)
+	}
 	return run, err
+}
+
+// withhold removes the facts that the playbook has a fallback for, which a value of any rank would beat.
+func (p scannedPlaybook) withhold(facts target.Values, installed string) {
+	if installed != "" {
+		p.scan = p.scan.WithInstalled(git.Files(installed))
+	}
+	maps.DeleteFunc(facts, func(name string, _ json.RawMessage) bool { return p.scan.FallsBack(name) })
 }
 
 // installed returns the folder with the roles and collections that a playbook requires.

@@ -26,8 +26,8 @@ func (k *Taker) playbookReads(t *registry.Target, c *Coverage) (reads []string) 
 		reads = append(append(reads, p.Path), scan.Paths...)
 		c.Unresolved, c.Remote = cmp.Or(c.Unresolved, scan.Unresolved), c.Remote || scan.Remote
 		for fact := range t.Implicit {
-			// Only a matrix gives a Target a provider, and its facts beat a role's defaults.
-			if fact != "environment" && scan.Defines(fact, t.Provider == "") {
+			// Only a matrix gives a Target a provider, and its facts beat a role's defaults and a fallback.
+			if plain := t.Provider == ""; fact != "environment" && (scan.Defines(fact, plain) || plain && scan.FallsBack(fact)) {
 				outranked = append(outranked, fact)
 			}
 		}

@@ -7,7 +7,10 @@ func TestShowsWhichFactsAPlaybookDoesNotGet(t *testing.T) {
 		return base.With(files{ownFile: "playbooks: [site.yml]", "site.yml": "- {hosts: all, roles: [app]}", "roles/app/defaults/main.yml": defaults})
 	}
 	plain := take(t, with("{}")).Declaration
-	for defaults, differs := range map[string]bool{"size: 1": false, "environment: a": false, "project: acme": true} {
+	for defaults, differs := range map[string]bool{
+		"size: 1": false, "environment: a": false, "project: acme": true,
+		`a: "{{ project }}"`: false, `a: "{{ size | default(1) }}"`: false, `a: "{{ project | default('acme') }}"`: true,
+	} {
 		if got := take(t, with(defaults)).Declaration != plain; got != differs {
 			t.Errorf("%s: differs is %v", defaults, got)
 		}

@@ -47,7 +47,9 @@ func (s *scanner) template(at scope) {
 }
 
 // expressions follows the lookups in a text, and the paths that it builds from playbook_dir or role_path.
+// It also notes the text's fallbacks.
 func (s *scanner) expressions(at scope, source string) {
+	s.fallbacks(at, source)
 	here := cursor{scope: at, source: source}
 	for _, call := range lookupCall.FindAllStringIndex(source, -1) {
 		// A template for another language may well call a function named query. In YAML, conditions are

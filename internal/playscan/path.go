@@ -41,6 +41,9 @@ func (s *scanner) followIn(at scope, name string, bases []string, as content) (f
 	pattern, confined := confine(at.anchored(strings.TrimSpace(name)))
 	if !confined {
 		s.giveUp(at, as)
+		for _, base := range bases {
+			s.possibleFallbacks(at, base, as, false)
+		}
 		return false
 	}
 	if pattern == "" || onWorker(pattern) || !s.affords(at, len(bases), stepCost+len(pattern)) {

@@ -27,7 +27,7 @@ func (s *scanner) findRole(at scope, name string) {
 		bases = append(bases, at.playbookDir, s.reads.Dir)
 	}
 	if !s.followIn(at, name, bases, role) && !s.inCollection(at, name, "roles", role) {
-		s.unseenRole = true
+		s.reads.unseenRoles[name] = true
 		s.unseenTasks()
 	}
 }

@@ -30,7 +30,10 @@ type Reads struct {
 	Warnings      problem.List
 
 	// defined holds the places that give each variable a value, and whether that is only a role's default.
-	defined map[string]map[problem.Place]bool
+	defined   map[string]map[problem.Place]bool
+	fallbacks map[string]bool
+	// unseenRoles are those that the repository lacks.
+	unseenRoles map[string]bool
 }
 
 // Defines reports whether a file of variables or a `vars` gives the variable a value.
@@ -46,10 +49,8 @@ func (r Reads) Defines(variable string, countDefaults bool) bool {
 // Scan follows a playbook through everything that it imports, includes and looks up. An inventory replaces that of
 // ansible.cfg.
 func Scan(t tree.Tree, playbook string, inventory ...string) Reads {
-	s := &scanner{
-		tree: t, top: path.Dir(playbook), reads: Reads{Layout: Locate(t, playbook), defined: map[string]map[problem.Place]bool{}},
-		paths: map[string]bool{}, seen: map[visit]bool{}, mentions: map[mention]bool{},
-	}
+	s := newScanner(t, path.Dir(playbook))
+	s.reads.Layout = Locate(t, playbook)
 	if len(inventory) > 0 {
 		s.reads.Inventory = inventory
 	}
@@ -57,7 +58,7 @@ func Scan(t tree.Tree, playbook string, inventory ...string) Reads {
 	s.requirements()
 	s.inventory(s.reads.Inventory)
 	s.playbook(path.Clean(playbook))
-	if s.unseenRole {
+	if len(s.reads.unseenRoles) > 0 {
 		s.addMentioned()
 	}
 	s.dropOverridden()
@@ -77,8 +78,15 @@ type scanner struct {
 	reads Reads
 	spent int
 
-	mentions   map[mention]bool
-	unseenRole bool
+	mentions map[mention]bool
+	guessed  map[guess]bool
+}
+
+func newScanner(t tree.Tree, top string) *scanner {
+	return &scanner{
+		tree: t, top: top, paths: map[string]bool{}, seen: map[visit]bool{}, mentions: map[mention]bool{}, guessed: map[guess]bool{},
+		reads: Reads{defined: map[string]map[problem.Place]bool{}, fallbacks: map[string]bool{}, unseenRoles: map[string]bool{}},
+	}
 }
 
 // content is how Ansible treats a file that it reads.

@@ -35,7 +35,7 @@ func HeldUp(w job.Work, blocker result.Target) result.Target {
 	if t.BlockedBy = blocker.Target; blocker.Outcome == result.Superseded {
 		t.Outcome = result.Superseded
 	}
-	if w.Run.Operation == result.Plan && len(w.Declaration.Sources()) > 0 {
+	if w.Run.Operation == result.Plan && len(w.Declaration.Inputs)+len(w.Declaration.Reads) > 0 {
 		t.Warnings = []string{"It was not planned. It may need permission too, if a new input replaces or destroys an object."}
 	}
 	return t

@@ -65,7 +65,7 @@ func BenchmarkLargeRepository(b *testing.B) {
 			}
 			p.apply(19)
 			return p, func() float64 {
-				defer time.Sleep(time.Second) // The worker tidies its checkout, which must not slow the other's turn.
+				defer time.Sleep(time.Second) // The worker removes its checkout, which must not slow the other's turn.
 				return p.changeOne(kind.declare)
 			}
 		}

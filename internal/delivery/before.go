@@ -33,8 +33,7 @@ func (b *bench) runBefore(ctx context.Context) error {
 	}
 	seen, err := b.Catalog.InCheckout(*t, git.Files(b.checkout()))
 	if invalid, ok := errors.AsType[*registry.InvalidError](err); ok {
-		first := invalid.Problems[0]
-		return refuse(result.Failed.Because("%s: %s", first.Place, first.Cause).Then("%s", first.Remedy))
+		return refuse(gate.Faulty(invalid.Problems[0]))
 	} else if err == nil {
 		b.target = seen
 	}

@@ -8,7 +8,6 @@ import (
 	"pinion/internal/datadir"
 	"pinion/internal/git"
 	"pinion/internal/problem"
-	"pinion/internal/process"
 	"pinion/internal/result"
 )
 
@@ -17,10 +16,9 @@ const addedFiles = "zz_pinion_*"
 
 // workdir is a private folder, with a checkout in it.
 type workdir struct {
-	dir    string
+	dir string
+	// access is for a program that fetches from Git for the Target, and for no other.
 	access *git.Access
-	// fetchEnv goes over the environment of a program that fetches from Git for the Target, and of no other.
-	fetchEnv process.Env
 }
 
 func (b *bench) close() {
@@ -42,7 +40,6 @@ func (b *bench) checkOut(ctx context.Context) (err error) {
 		return err
 	}
 	b.secrets.Add(b.access.Secrets...)
-	b.fetchEnv = b.access.Env
 	snapshot, err := p.repo.Snapshot(ctx, b.Run.Revision)
 	if err != nil {
 		return err

@@ -30,9 +30,9 @@ func (b *bench) lookElsewhere(ctx context.Context, root *tofu.Root, plan change.
 	}
 	local, _ := target.Locate(target.LocalBackend, nil, t.Workspace, t.Root)
 	unmoved, _ := b.stateBeside(local.Path) // One that cannot be read shows no twin.
-	switch {
-	case twins(plan, unmoved) != "":
-		return refuse(result.Blocked.Because("%s holds %s, which the backend does not, so they would be created again.", local.Path, twins(plan, unmoved)).
+	switch held := twins(plan, unmoved); {
+	case held != "":
+		return refuse(result.Blocked.Because("%s holds %s, which the backend does not, so they would be created again.", local.Path, held).
 			Then("Run %s init -migrate-state in %s, delete that file, and run again.", t.Engine.Program(), t.Root))
 	case len(workspaces) > 0:
 		slices.Sort(workspaces)

@@ -12,6 +12,7 @@ import (
 	"pinion/internal/ansible"
 	"pinion/internal/change"
 	"pinion/internal/digest"
+	"pinion/internal/gate"
 	"pinion/internal/git"
 	"pinion/internal/job"
 	"pinion/internal/ledger"
@@ -87,7 +88,7 @@ func (b *bench) checkPlaybook(p scannedPlaybook) error {
 		b.warn(warning.String())
 	}
 	if refusals := p.scan.Refusals(b.target.Sets); len(refusals) > 0 {
-		return refuse(result.Failed.Because("%s: %s", refusals[0].Place, refusals[0].Cause).Then("%s", refusals[0].Remedy))
+		return refuse(gate.Faulty(refusals[0]))
 	}
 	return nil
 }
@@ -136,7 +137,7 @@ func (b *bench) installed(ctx context.Context, run ansible.Run, install playscan
 	if err != nil {
 		return "", err
 	}
-	run.Env = run.Env.With(b.fetchEnv)
+	run.Env = run.Env.With(b.access.Env)
 	// What one project's credentials have fetched is not for another.
 	content = digest.Of([]digest.Digest{digest.Of(b.Run.Project), content})
 	return b.Desk.Installed(ctx, content, func(dir string) error { return ansible.Install(ctx, run, install.Files, dir) })

@@ -47,7 +47,7 @@ func (b *bench) openRoot(ctx context.Context, key target.StateKey, may creation)
 		backend.Key = new(b.keyValue(t.Declaration, key))
 	}
 	return tofu.Open(ctx, tofu.Setup{
-		Checkout: b.checkout(), Dir: t.Root, Scratch: b.dir, Env: b.env, FetchEnv: b.fetchEnv, Keys: keys,
+		Checkout: b.checkout(), Dir: t.Root, Scratch: b.dir, Env: b.env, FetchEnv: b.access.Env, Keys: keys,
 		Engine: t.Engine, Version: t.Version, Backend: backend, VarFiles: t.VarFiles, Variables: variables,
 		Cache: b.cache, Scan: t.Scan, Objects: len(b.Records[t.Name].Objects), Log: b.log,
 	})

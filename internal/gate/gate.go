@@ -54,13 +54,17 @@ func (c Case) Runnable() result.Verdict {
 		return result.Blocked.Because("Main has changed %s since this commit left it, so a preview would undo that work.", t.Name).
 			Then("Merge main into the branch, or rebase it, and plan again.")
 	case len(t.Scan.Broken) > 0:
-		first := t.Scan.Broken[0]
-		return result.Failed.Because("%s: %s", first.Place, first.Cause).Then("%s", first.Remedy)
+		return Faulty(t.Scan.Broken[0])
 	case len(escapes) > 0:
 		return result.Blocked.Because("The link %s leads out of the repository, to content that the commit does not pin.", problem.Some(escapes, 5)).
 			Then("Commit the content itself, or point the link at a path inside the repository.")
 	}
 	return result.Verdict{}
+}
+
+// Faulty is the verdict on a Target that has a fault in one of its files.
+func Faulty(p problem.Problem) result.Verdict {
+	return result.Failed.Because("%s: %s", p.Place, p.Cause).Then("%s", p.Remedy)
 }
 
 // Certainty keeps a Target Blocked after an uncertain step, until someone who could have seen that acts on it.

@@ -25,13 +25,12 @@ func (c Case) judgeState(f Findings, j *Judgement) result.Verdict {
 	}
 	// Only a Plan can meet a write in progress.
 	explained := r.Uncertain != nil || c.Run.Operation == result.Plan && r.Open.Wrote()
-	switch {
+	switch moved := c.relocation(f.Location); {
 	case len(stored.Objects) > 0 && stored.Lineage == r.State.Lineage:
 		c.judgeObjects(f, j, explained)
-	case len(r.Objects) > 0 && c.relocation(f.Location).Stops():
-		v := c.relocation(f.Location)
+	case len(r.Objects) > 0 && moved.Stops():
 		if !c.Item.Named {
-			return v.Then("%s To go on with the state that it names now, run this and approve it: %s", v.Next, Command(c.Run.Operation, c.ID()))
+			return moved.Then("%s To go on with the state that it names now, run this and approve it: %s", moved.Next, Command(c.Run.Operation, c.ID()))
 		}
 		j.Consents = append(j.Consents, fmt.Sprintf("it loses track of %s, in the state at %s", problem.Some(r.Objects, 10), c.recordedLocation()))
 		if j.Unaccepted = true; len(stored.Objects) > 0 {

@@ -204,3 +204,22 @@ func TestAStandingWorkerKeepsNoStateWithoutADataDirectory(t *testing.T) {
 	w.wantIn(w.starter("apply").want(2, "a=Blocked").Targets[0].Reason, "no remote backend")
 	w.wantEffects()
 }
+
+func TestAFailedLookForAnotherStateCreatesNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.backend = fmt.Sprintf("backend \"local\" { path = \"%s/a.tfstate\" }", w.dir)
+	w.objects("a", "one")
+	flags := w.usePG(w.database(testbed.Postgres(t)))
+	w.objects("b", "two")
+	w.commit()
+	// The bare tool's schema is there, so its workspaces are listed too.
+	w.sh(`mkdir "$1" && cd "$1" && printf 'terraform {\n%s\n}\n' "$2" >main.tf && tofu init`, w.dir+"/by-hand", w.backend)
+	for _, name := range []string{"a", "b"} {
+		w.put(filepath.Join(w.cloud, "fail-once-tofu-workspace"), "")
+		w.wantIn(w.local(append([]string{"apply", "--target", name}, flags...)...).want(1, name+"=Failed").Targets[0].Reason, "workspace list failed")
+	}
+	w.wantEffects()
+	w.local(append([]string{"apply"}, flags...)...).want(0, "a=Succeeded b=Succeeded")
+	w.wantEffects("create one", "create two")
+}

@@ -25,7 +25,11 @@ func (b *bench) lookElsewhere(ctx context.Context, root *tofu.Root, plan change.
 	if t.Workspace == "" {
 		workspaces = b.workspacesBeside()
 		if t.Backend.Declared && (!t.State.Derived || t.Backend.Type == target.LocalBackend) {
-			workspaces = append(workspaces, root.OtherWorkspaces(ctx)...)
+			listed, err := root.OtherWorkspaces(ctx)
+			if err != nil {
+				return err
+			}
+			workspaces = append(workspaces, listed...)
 		}
 	}
 	local, _ := target.Locate(target.LocalBackend, nil, t.Workspace, t.Root)
@@ -74,26 +78,38 @@ func twins(plan change.Plan, other state.State) string {
 	}), 10)
 }
 
-// lookUnderDefaultKey takes a state that it may not read for someone else's.
-func (b *bench) lookUnderDefaultKey(ctx context.Context, plan change.Plan) error {
-	t, side := b.target, b.beside(b.Item.Name)
+// underDefaultKey names what the bare tool would find: objects that the plan would create, or other workspaces.
+func (b *bench) underDefaultKey(ctx context.Context, key target.StateKey, plan change.Plan) (string, error) {
+	side := b.beside(b.Item.Name)
 	defer side.close()
 	if err := side.prepare(ctx); err != nil {
-		return err
+		return "", err
 	}
-	key, _ := t.Backend.DefaultKey()
 	root, err := side.initRoot(ctx, key, createNothing)
 	if err != nil {
-		return ctx.Err()
+		return "", err
 	}
-	stored, _ := side.pull(ctx, root)
-	found := twins(plan, stored)
-	if found == "" && t.Workspace == "" {
-		if others := root.OtherWorkspaces(ctx); len(others) > 0 {
-			found = "the workspaces " + problem.Some(others, 10)
-		}
+	stored, err := side.pull(ctx, root)
+	if found := twins(plan, stored); err != nil || found != "" || b.target.Workspace != "" {
+		return found, err
 	}
-	if found == "" {
+	others, err := root.OtherWorkspaces(ctx)
+	if len(others) == 0 {
+		return "", err
+	}
+	return "the workspaces " + problem.Some(others, 10), nil
+}
+
+// lookUnderDefaultKey takes a state that it is denied for someone else's. Any other failure leaves the question open.
+func (b *bench) lookUnderDefaultKey(ctx context.Context, plan change.Plan) error {
+	t := b.target
+	key, _ := t.Backend.DefaultKey()
+	found, err := b.underDefaultKey(ctx, key, plan)
+	switch {
+	case err != nil && !tofu.Denied(err):
+		return refuse(result.Failed.Because("%s names no %s, and the state at %s, which the bare tool would use, cannot be read: %s", t.Root, t.KeySetting(), t.State.Bare, problem.Sentence(err)).
+			Then("Run again or, if that state is not this root's, declare\n  state_key: %s", t.StateKey))
+	case found == "":
 		return ctx.Err()
 	}
 	takeOver := "state_key: " + string(key)

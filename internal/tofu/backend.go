@@ -46,7 +46,9 @@ var (
 		"gcs":            regexp.MustCompile(`writing "gs://.*\.tflock" failed: googleapi: Error 403`),
 		"azurerm":        regexp.MustCompile(`(?i)failed to lock azure state.*\b403\b`),
 	}
-	noWorkspace = regexp.MustCompile(`(?i)workspace "[^"]*" (doesn't|does not) exist`)
+	noWorkspace  = regexp.MustCompile(`(?i)workspace "[^"]*" (doesn't|does not) exist`)
+	noWorkspaces = regexp.MustCompile(`(?i)not supported|does not support`)
+	denied       = regexp.MustCompile(`(?i)permission denied|access ?denied|\b403\b`)
 )
 
 const pgTries = 8
@@ -136,22 +138,29 @@ func (r *Root) newWorkspace(ctx context.Context) error {
 	}))
 }
 
-// OtherWorkspaces lists those beside the default one. A backend that cannot list any has none.
-func (r *Root) OtherWorkspaces(ctx context.Context) (names []string) {
+// OtherWorkspaces lists those beside the default one. A backend without workspaces has none.
+func (r *Root) OtherWorkspaces(ctx context.Context) (names []string, _ error) {
 	if r.missing != nil {
-		return r.missing.workspaces
+		return r.missing.workspaces, nil
 	}
-	_ = r.run(ctx, command{variables: true, output: io.Discard}, func(ctx context.Context) (err error) {
+	err := r.run(ctx, command{variables: true, output: io.Discard}, func(ctx context.Context) (err error) {
 		names, _, err = r.tf.WorkspaceList(ctx)
 		return err
 	})
-	return slices.DeleteFunc(names, func(name string) bool { return target.Workspace(name).IsDefault() })
+	if says(err, noWorkspaces) {
+		return nil, nil
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return target.Workspace(name).IsDefault() }), r.failed("workspace list", err)
 }
+
+// Denied reports whether a backend has refused these credentials access, as opposed to failing to answer.
+func Denied(err error) bool { return says(err, denied) }
 
 // detach puts an empty local state, in a workspace of the right name, in the place of one that does not exist yet.
 func (r *Root) detach(ctx context.Context) error {
 	fmt.Fprintln(r.Log, "There is no state yet, so this starts from an empty one.")
-	r.missing = &missingState{r.OtherWorkspaces(ctx)}
+	workspaces, _ := r.OtherWorkspaces(ctx) // A backend that has no table yet cannot list any.
+	r.missing = &missingState{workspaces}
 	empty := Backend{
 		Backend: target.Backend{Type: target.LocalBackend, Keyed: true}, KeySetting: "path", Key: new(filepath.Join(r.Scratch, "empty.tfstate")),
 		Config: []target.BackendSetting{{Name: "workspace_dir", Value: json.RawMessage(change.JSON(filepath.Join(r.Scratch, "workspaces")))}},

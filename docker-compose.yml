@@ -1,4 +1,4 @@
-# Pinion for a team, on one machine. docs/team.md has the first start.
+# Pinion for a team, on one machine. docs/guides/team.md has the first start.
 # Temporal, its UI and Prometheus ask for no password, so every port is published on loopback alone.
 name: pinion
 

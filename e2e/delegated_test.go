@@ -130,7 +130,7 @@ func TestEachCurlExampleAndACallbackThatWakesAManualResource(t *testing.T) {
 	w.until("it waits again", func() bool { return strings.Contains(w.cli("workflow", "list"), "delegated/shop/prod/vpc/2") })
 	vpc := w.resources("--type", "delegated")[0]
 	w.setenv(map[string]string{"ID": fmt.Sprint(vpc.ID)})
-	examples := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(w.manual("api.md"), -1)
+	examples := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(w.manual("reference/api.md"), -1)
 	for _, example := range examples {
 		w.sh(string(example[1]))
 	}

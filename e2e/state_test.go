@@ -84,7 +84,7 @@ func TestARefusedStateIsRescuedAndBlocksUntilItIsPushed(t *testing.T) {
 			w.must(os.Rename(rescued[0]+".lost", rescued[0]))
 			setUp := ""
 			if encryption != "" {
-				setUp = w.documented("state.md", "Working by hand") + w.documented("state.md", "Decrypting a file")
+				setUp = w.documented("guides/state.md", "Working by hand") + w.documented("guides/state.md", "Decrypting a file")
 			}
 			// The lock could not be freed either.
 			s3.Delete(t, fmt.Sprintf("rescue-%d.tflock", len(encryption)))

@@ -218,7 +218,7 @@ func TestTheExampleAndTheManualAreAccepted(t *testing.T) {
 		}
 	}
 	fenced := regexp.MustCompile("(?ms)^```yaml\n(.*?)^```")
-	for _, file := range append(must(filepath.Glob("../docs/*.md")), "../README.md") {
+	for _, file := range append(must(filepath.Glob("../docs/*/*.md")), append(must(filepath.Glob("../docs/*.md")), "../README.md")...) {
 		for _, block := range fenced.FindAllStringSubmatch(string(must(os.ReadFile(file))), -1) {
 			accept(file, block[1])
 		}

@@ -19,7 +19,7 @@ const (
 	alerts     = "../../../deploy/prometheus/alerts.yml"
 	alertTests = "../../../deploy/prometheus/alerts_test.yml"
 	dashboard  = "../../../deploy/grafana/pinion.json"
-	manual     = "../../../docs/api.md"
+	manual     = "../../../docs/reference/api.md"
 )
 
 func promtool(t *testing.T, input string, args ...string) {

@@ -116,7 +116,7 @@ func TestOpenAPIReferencesResolve(t *testing.T) {
 }
 
 func TestTheManualsExamples(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/api.md")
+	manual, err := os.ReadFile("../../../docs/reference/api.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -63,7 +63,7 @@ func sameUnits(t *testing.T, w Workload, services string) {
 }
 
 func TestTheManualsExample(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/score.md")
+	page, err := os.ReadFile("../../../docs/reference/score.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -56,7 +56,7 @@ func Unsaved(id target.ID, d *registry.Target, rescue record.Rescue, stored stat
 	case d.InDataDir() && d.KnownLocation().Path != "":
 		return v.Then("Copy that file over state/<project>/%s in the data directory, and run again.", d.Workspace.File(string(d.StateKey)))
 	case d.Encryption != nil:
-		return v.Then("Once the backend works, go to the top of a checkout, decrypt that file as Pinion's docs/state.md shows, push it, and run again:\n  %s",
+		return v.Then("Once the backend works, go to the top of a checkout, decrypt that file as Pinion's docs/guides/state.md shows, push it, and run again:\n  %s",
 			byHand(d, `state push "$PWD/plain.tfstate"`))
 	}
 	return v.Then("Once the backend works, push that file from the top of a checkout, and run again:\n  %s",

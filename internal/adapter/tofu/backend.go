@@ -6,13 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"regexp"
-	"slices"
+	"strings"
 	"time"
-
-	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"pinion/internal/platform/endpoint"
 	"pinion/internal/rules/change"
@@ -81,7 +78,7 @@ func (r *Root) Init(ctx context.Context) error {
 }
 
 func (r *Root) connect(ctx context.Context, b Backend) error {
-	options := []tfexec.InitOption{tfexec.Reconfigure(true)}
+	options := []string{"-reconfigure"}
 	for _, s := range b.Config {
 		option := s.Option()
 		if s.File != "" {
@@ -93,14 +90,14 @@ func (r *Root) connect(ctx context.Context, b Backend) error {
 			}
 			option, _ = filepath.Rel(root, filepath.Join(top, s.File)) // Both are absolute.
 		}
-		options = append(options, tfexec.BackendConfig(option))
+		options = append(options, "-backend-config="+option)
 	}
 	if b.Keyed {
-		options = append(options, tfexec.BackendConfig(b.KeySetting+"="+*b.Key))
+		options = append(options, "-backend-config="+b.KeySetting+"="+*b.Key)
 	}
 	if b.Type == target.PGBackend && b.CreateNothing {
 		for _, what := range []string{"schema", "table", "index"} {
-			options = append(options, tfexec.BackendConfig("skip_"+what+"_creation=true"))
+			options = append(options, "-backend-config=skip_"+what+"_creation=true")
 		}
 	}
 	if err := r.despiteRaces(ctx, func() error { return r.init(ctx, options...) }); err != nil {
@@ -120,9 +117,7 @@ func (r *Root) despiteRaces(ctx context.Context, do func() error) error {
 }
 
 func (r *Root) enterWorkspace(ctx context.Context) error {
-	err := r.failed("workspace select", r.run(ctx, command{variables: true, output: r.Log}, func(ctx context.Context) error {
-		return r.tf.WorkspaceSelect(ctx, r.Backend.Workspace.Name())
-	}))
+	err := r.failed("workspace select", r.runOnBackend(ctx, command{name: "workspace select", args: []string{r.Backend.Workspace.Name()}, output: r.Log}))
 	if !says(err, noWorkspace) || r.Backend.CreateNothing {
 		return err
 	}
@@ -133,9 +128,7 @@ func (r *Root) enterWorkspace(ctx context.Context) error {
 }
 
 func (r *Root) newWorkspace(ctx context.Context) error {
-	return r.failed("workspace new", r.run(ctx, command{variables: true, locks: true, output: r.Log}, func(ctx context.Context) error {
-		return r.tf.WorkspaceNew(ctx, r.Backend.Workspace.Name())
-	}))
+	return r.failed("workspace new", r.runOnBackend(ctx, command{name: "workspace new", args: []string{r.Backend.Workspace.Name()}, locks: true, output: r.Log}))
 }
 
 // OtherWorkspaces lists those beside the default one. A backend without workspaces has none.
@@ -143,14 +136,18 @@ func (r *Root) OtherWorkspaces(ctx context.Context) (names []string, _ error) {
 	if r.missing != nil {
 		return r.missing.workspaces, nil
 	}
-	err := r.run(ctx, command{variables: true, output: io.Discard}, func(ctx context.Context) (err error) {
-		names, _, err = r.tf.WorkspaceList(ctx)
-		return err
-	})
+	var printed strings.Builder
+	err := r.runOnBackend(ctx, command{name: "workspace list", output: &printed})
 	if says(err, noWorkspaces) {
 		return nil, nil
 	}
-	return slices.DeleteFunc(names, func(name string) bool { return target.Workspace(name).IsDefault() }), r.failed("workspace list", err)
+	list, _, _ := strings.Cut(printed.String(), "\nWarning: ")
+	for line := range strings.Lines(list) {
+		if name := strings.TrimSpace(strings.TrimPrefix(line, "* ")); !target.Workspace(name).IsDefault() {
+			names = append(names, name)
+		}
+	}
+	return names, r.failed("workspace list", err)
 }
 
 // Denied reports whether a backend has refused these credentials access, as opposed to failing to answer.

@@ -25,6 +25,8 @@ type Cache struct {
 	warm sync.Map
 	// checksums holds that of each package that has been offered to a branch.
 	checksums sync.Map
+	// programs holds a *knownProgram for each programFile.
+	programs sync.Map
 }
 
 // NewCache keeps providers in dir.
@@ -38,17 +40,18 @@ const (
 	anyPackage = "*/*/*/*/*"
 )
 
-// use runs an init. The engines do not guard their cache well, so the first init of a set of providers runs alone,
-// and so does one that has to clear up after a killed one.
-func (c *Cache) use(ctx context.Context, providers digest.Digest, lockFile string, init func() error) error {
+// use runs an init. The engines do not guard their cache well, so an init that may add to it runs alone, and so
+// does one that has to clear up after a killed one. The root needs at least so many providers.
+func (c *Cache) use(ctx context.Context, providers digest.Digest, atLeast int, lockFile string, init func() error) error {
 	if err := os.MkdirAll(filepath.Join(c.Dir, notesDir), 0o700); err != nil {
 		return err
 	}
 	guard := flock.New(filepath.Join(c.Dir, cacheLock))
 	defer guard.Close()
+	committed := readLock(lockFile)
 	for locked := false; !locked; {
 		var err error
-		if _, warm := c.warm.Load(providers); warm && len(c.torn()) == 0 {
+		if _, warm := c.warm.Load(providers); (warm || len(committed) >= atLeast && c.holds(committed)) && len(c.torn()) == 0 {
 			locked, err = guard.TryRLock()
 		} else if locked, err = guard.TryLock(); locked {
 			for _, dir := range c.torn() {
@@ -62,7 +65,6 @@ func (c *Cache) use(ctx context.Context, providers digest.Digest, lockFile strin
 			return err
 		}
 	}
-	committed := readLock(lockFile)
 	if err := committed.complete(lockFile, c.completed(committed)); err != nil {
 		return err
 	}
@@ -110,6 +112,16 @@ func (c *Cache) torn() (dirs []string) {
 	return dirs
 }
 
+// acceptedNote exists if an init has installed the package for this very entry of a lock file.
+func (c *Cache) acceptedNote(p lockedProvider) string { return c.hashNote(p) + ".accepted" }
+
+func (c *Cache) holds(committed lock) bool {
+	return !slices.ContainsFunc(committed, func(p lockedProvider) bool {
+		_, absent := os.Stat(c.acceptedNote(p))
+		return absent != nil || len(c.packages(p.Source+"/"+p.Version+"/*")) == 0
+	})
+}
+
 func (c *Cache) hashNote(p lockedProvider) string {
 	return c.note(digest.Of(append([]string{p.Source, p.Version}, p.Hashes...)))
 }
@@ -131,6 +143,9 @@ func (c *Cache) remember(committed, installed lock) (err error) {
 	for _, p := range installed {
 		for _, name := range c.packages(p.Source + "/" + p.Version + "/*") {
 			err = errors.Join(err, os.WriteFile(c.wholeNote(name), nil, 0o600))
+		}
+		if was, locked := committed.find(p); locked && len(was.Hashes) > 0 {
+			err = errors.Join(err, os.WriteFile(c.acceptedNote(was), nil, 0o600))
 		}
 	}
 	return errors.Join(err, c.rememberHashes(committed, installed))

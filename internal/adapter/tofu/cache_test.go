@@ -1,10 +1,13 @@
 package tofu
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/gofrs/flock"
 )
 
 func TestTheCacheKeepsOnlyWhatAnInitFinished(t *testing.T) {
@@ -23,7 +26,7 @@ func TestTheCacheKeepsOnlyWhatAnInitFinished(t *testing.T) {
 		if err := committed.write(lockPath); err != nil {
 			t.Fatal(err)
 		}
-		err := cache.use(t.Context(), "providers", lockPath, func() error {
+		err := cache.use(t.Context(), "providers", 1, lockPath, func() error {
 			content, _ := os.ReadFile(program)
 			given := readLock(lockPath)
 			found, hashes = string(content), given[0].Hashes
@@ -51,5 +54,32 @@ func TestTheCacheKeepsOnlyWhatAnInitFinished(t *testing.T) {
 	}
 	if _, hashes := saw(lock{{Source: "example.com/a/b", Version: "1.0.0", Hashes: []string{"zh:other"}}}); len(hashes) != 1 {
 		t.Errorf("a lock file that was never checked got %q", hashes)
+	}
+}
+
+func TestAnInitThatAddsNothingToTheCacheWaitsForNoOther(t *testing.T) {
+	dir := t.TempDir()
+	a, b := lockedProvider{Source: "example.com/a/a", Version: "1.0.0", Hashes: []string{"h1:a"}}, lockedProvider{Source: "example.com/a/b", Version: "1.0.0", Hashes: []string{"h1:b"}}
+	// Each is a new worker, which knows only what the folder tells.
+	alone := func(committed lock, atLeast int) (exclusive bool) {
+		lockPath := filepath.Join(t.TempDir(), lockFile)
+		must(t, committed.write(lockPath))
+		must(t, NewCache(dir).use(t.Context(), "providers", atLeast, lockPath, func() (err error) {
+			other := flock.New(filepath.Join(dir, cacheLock))
+			defer other.Close()
+			shared, err := other.TryRLock()
+			for _, p := range committed {
+				err = errors.Join(err, os.MkdirAll(filepath.Join(dir, p.Source, p.Version, "linux_amd64"), 0o700))
+			}
+			exclusive = !shared
+			return err
+		}))
+		return exclusive
+	}
+	foreign := a
+	foreign.Hashes = []string{"h1:mac"}
+	got := []bool{alone(lock{a}, 1), alone(lock{a}, 1), alone(lock{a, b}, 2), alone(lock{b}, 1), alone(lock{b}, 2), alone(lock{foreign}, 1), alone(nil, 1)}
+	if want := []bool{true, false, true, false, true, true, true}; !slices.Equal(got, want) {
+		t.Errorf("the inits ran alone %v, want %v", got, want)
 	}
 }

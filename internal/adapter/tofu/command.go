@@ -7,12 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"os/exec"
+	"os"
 	"regexp"
-	"runtime"
 	"strings"
-	"syscall"
 	"time"
 
 	"pinion/internal/parse/events"
@@ -20,19 +17,21 @@ import (
 )
 
 const (
-	// stopDelay is how long a command other than apply gets to end after its interrupt.
-	stopDelay = 10 * time.Second
+	// After its interrupt, a command that has a lock to free gets unlockDelay to end, and any other stopDelay.
+	unlockDelay = 10 * time.Second
+	stopDelay   = time.Second
 	// maxComplaint is how much of standard error is kept to word a failure. The log gets all of it.
 	maxComplaint = 64 << 10
 	// noCheckpoint keeps Terraform from asking its vendor for news.
 	noCheckpoint = "CHECKPOINT_DISABLE"
 )
 
-// command is how one call of terraform-exec runs. It is killed with its worker.
+// command is any but apply. It is killed with its worker.
 type command struct {
-	// options are those that terraform-exec has no way to give.
-	options []string
-	// variables is for a command that loads the configuration, in whose module sources and backend OpenTofu allows one.
+	// name is the words that come before the options, such as "state pull".
+	name string
+	args []string
+	// variables is for a command that only loads the configuration, in whose module sources and backend OpenTofu allows one.
 	variables bool
 	// startsPrograms is for a command that may hand its environment to a program of the root's.
 	startsPrograms bool
@@ -46,51 +45,58 @@ type command struct {
 	complaints io.Writer
 }
 
-func (r *Root) run(ctx context.Context, c command, call func(context.Context) error) error {
+// exitError is a command that ended with a status other than 0.
+type exitError struct {
+	status int
+	said   string
+}
+
+func (e *exitError) Error() string { return cmp.Or(e.said, fmt.Sprint("exit status ", e.status)) }
+
+func endedWith(err error, status int) bool {
+	exit, exited := errors.AsType[*exitError](err)
+	return exited && exit.status == status
+}
+
+func (r *Root) run(ctx context.Context, c command) error {
+	args := append(strings.Fields(c.name), "-no-color")
 	if c.variables && r.since("1.8", "") {
 		options, err := r.varOptions()
 		if err != nil {
 			return err
 		}
-		c.options = append(c.options, options...)
+		args = append(args, options...)
 	}
-	env := r.environment(c.startsPrograms).With(c.env)
-	for _, option := range c.options {
-		env["TF_CLI_ARGS"] += " '" + strings.ReplaceAll(option, "'", `'\''`) + "'"
+	grace, complaint := stopDelay, &capped{limit: maxComplaint}
+	if c.locks {
+		grace = unlockDelay
 	}
-	// SetEnv refuses TF_VAR_ and TF_CLI_ARGS, but keeps the map. Nothing else gives a variable the rank that it has in
-	// the environment, or gives one to init at all.
-	given := map[string]string{}
-	if err := errors.Join(r.tf.SetEnv(given), r.tf.SetWaitDelay(stopDelay), r.tf.SetEnableLegacyPipeClosing(!c.locks)); err != nil {
-		return err
-	}
-	maps.Copy(given, r.Box.Reading(c.reads...).Env(r.program, env))
-	given[noCheckpoint] = env[noCheckpoint] // terraform-exec fills it in if it does not see it.
-	complaint := &capped{limit: maxComplaint}
-	r.tf.SetStdout(c.output)
-	r.tf.SetStderr(io.MultiWriter(complaint, cmp.Or(c.complaints, r.Log)))
-
-	// The parent-death signal fires when the starting thread ends, not the process.
-	runtime.LockOSThread()
-	err := call(ctx)
-	runtime.UnlockOSThread()
-
-	exit, exited := errors.AsType[*exec.ExitError](err)
-	if exited {
-		_ = syscall.Kill(-exit.Pid(), syscall.SIGKILL) // Its providers may have outlived it.
-	}
-	switch said := diagnostics(complaint.kept.String()); {
+	exit, err := process.Run(ctx, process.Command{
+		Path: r.program, Args: append(args, c.args...), Dir: r.path(), Env: r.environment(c.startsPrograms).With(c.env),
+		Output: c.output, Errors: io.MultiWriter(complaint, cmp.Or(c.complaints, r.Log)), Grace: grace, Expendable: true, Box: r.Box.Reading(c.reads...),
+	})
+	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case !exited:
+	case err != nil || exit.OK():
 		return err
-	case !exit.Exited():
+	case exit.Killed:
 		return errors.New("it was killed")
-	case said == "":
-		return fmt.Errorf("exit status %d", exit.ExitCode())
-	default:
-		return errors.New(said)
 	}
+	return &exitError{exit.Code, diagnostics(complaint.kept.String())}
+}
+
+// runOnBackend is for a command that starts no provider. The engine would still checksum each one that the lock file
+// lists, which takes over a second for a large one, so that file is set aside meanwhile.
+func (r *Root) runOnBackend(ctx context.Context, c command) (err error) {
+	move := func(from, to string) error {
+		return r.Box.Do(func() error { return os.Rename(r.path(from), r.path(to)) })
+	}
+	if move(lockFile, lockFileAside) == nil {
+		defer func() { err = errors.Join(err, move(lockFileAside, lockFile)) }()
+	}
+	c.variables = true
+	return r.run(ctx, c)
 }
 
 // capped keeps the first bytes that are written to it, and drops the rest.

@@ -1,30 +1,27 @@
 package tofu
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-
-	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"pinion/internal/platform/process"
+	"pinion/internal/rules/change"
 	"pinion/internal/rules/digest"
 )
 
 const (
-	lockFile = ".terraform.lock.hcl"
+	lockFile      = ".terraform.lock.hcl"
+	lockFileAside = "zz_pinion_lock"
 	// initDir takes all else that init writes. Pinion reads two records there, and writes nothing.
 	initDir = ".terraform"
 )
 
 // init installs modules and providers, and notes which.
-func (r *Root) init(ctx context.Context, options ...tfexec.InitOption) error {
-	c := command{variables: true, env: process.Env{}.With(r.FetchEnv), reads: r.FetchPaths, output: r.Log}
-	run := func() error {
-		return r.failed("init", r.run(ctx, c, func(ctx context.Context) error { return r.tf.Init(ctx, options...) }))
-	}
+func (r *Root) init(ctx context.Context, options ...string) error {
+	c := command{name: "init", args: options, variables: true, env: process.Env{}.With(r.FetchEnv), reads: r.FetchPaths, output: r.Log}
+	run := func() error { return r.failed("init", r.run(ctx, c)) }
 	if r.committed == nil {
 		r.committed = new(r.readLock())
 	}
@@ -44,30 +41,23 @@ func (r *Root) init(ctx context.Context, options ...tfexec.InitOption) error {
 	if r.BranchCache != nil {
 		return r.initForBranch(ctx, needs, runWith)
 	}
-	return r.Cache.use(ctx, needs, r.path(lockFile), func() error { return runWith(r.Cache.Dir) })
+	return r.Cache.use(ctx, needs, len(r.Scan.Providers), r.path(lockFile), func() error { return runWith(r.Cache.Dir) })
 }
 
 // Validate checks the configuration with no backend and no input.
 func (r *Root) Validate(ctx context.Context) error {
-	if err := r.init(ctx, tfexec.Backend(false)); err != nil {
+	if err := r.init(ctx, "-backend=false"); err != nil {
 		return err
 	}
 	r.noteResolved(ctx)
+	var printed bytes.Buffer
+	err := r.run(ctx, command{name: "validate", args: []string{"-json"}, variables: true, output: &printed})
+	var report struct{ Diagnostics []json.RawMessage }
+	_ = json.Unmarshal(printed.Bytes(), &report) // Without a report, the exit status speaks.
 	log := r.events()
-	err := r.run(ctx, command{variables: true, output: io.Discard}, func(ctx context.Context) error {
-		report, err := r.tf.Validate(ctx)
-		if err != nil {
-			return err
-		}
-		for _, d := range report.Diagnostics {
-			event, _ := json.Marshal(d) // It has just been decoded.
-			_, _ = fmt.Fprintf(log, "{\"type\":\"diagnostic\",\"diagnostic\":%s}\n", event)
-		}
-		if !report.Valid {
-			return errors.New("the configuration is not valid")
-		}
-		return nil
-	})
+	for _, d := range report.Diagnostics {
+		fmt.Fprintf(log, "{\"type\":\"diagnostic\",\"diagnostic\":%s}\n", change.JSON(d))
+	}
 	r.Warnings = log.Warnings
 	return r.failed("validate", explained(log, err))
 }

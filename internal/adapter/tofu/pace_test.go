@@ -16,12 +16,6 @@ import (
 )
 
 func TestCollectsLessOftenOnlyWhereThatCostsNoOneElse(t *testing.T) {
-	must := func(t *testing.T, err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	program, err := exec.LookPath("tofu")
 	must(t, err)
 	bin := t.TempDir()

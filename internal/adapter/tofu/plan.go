@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/hashicorp/terraform-exec/tfexec"
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"pinion/internal/parse/plantext"
@@ -17,11 +16,17 @@ func (r *Root) savedPlan() string { return filepath.Join(r.Scratch, "saved.tfpla
 // maxPrinted bounds the text of a plan, far above that of 10,000 objects.
 const maxPrinted = 64 << 20
 
+// hasChanges is the exit status of a plan that has succeeded, and is not empty.
+const hasChanges = 2
+
 // Request says what to plan.
 type Request struct {
 	Destroy bool
 	// Replace are objects to replace even if nothing else asks for that.
 	Replace []change.Address
+	// JSONIfChanged saves the reading of every provider's schema, where nothing would be learnt from a plan with no
+	// change and no warning. Such a plan comes back with no JSON, and as one with no entries.
+	JSONIfChanged bool
 }
 
 // Planned is a saved plan, with its sensitive values in clear.
@@ -37,24 +42,30 @@ type Planned struct {
 // It takes no lock, so a killed plan leaves none behind. Apply takes the lock, and refuses the plan if the state
 // has changed since.
 func (r *Root) Plan(ctx context.Context, request Request) (Planned, error) {
-	files, err := r.varFiles()
+	args, err := r.varOptions()
 	if err != nil {
 		return Planned{}, err
 	}
-	options := []tfexec.PlanOption{tfexec.Lock(false), tfexec.Destroy(request.Destroy), tfexec.Out(r.savedPlan())}
-	for _, file := range files {
-		options = append(options, tfexec.VarFile(file))
+	args = append(args, "-detailed-exitcode", "-lock=false", "-out="+r.savedPlan())
+	if request.Destroy {
+		args = append(args, "-destroy")
 	}
 	for _, address := range request.Replace {
-		options = append(options, tfexec.Replace(string(address)))
+		args = append(args, "-replace="+string(address))
 	}
 	output, complaints := &capped{limit: maxPrinted}, &capped{limit: maxPrinted}
-	err = r.run(ctx, command{startsPrograms: r.Scan.PlansWithPrograms, output: output, complaints: complaints}, func(ctx context.Context) error {
-		_, err := r.tf.Plan(ctx, options...)
-		return err
-	})
-	// What a failed plan prints of its changes stays out of the log: without its JSON, not all of its secrets are known.
+	err = r.run(ctx, command{name: "plan", args: args, startsPrograms: r.Scan.PlansWithPrograms, output: output, complaints: complaints})
+	changes := endedWith(err, hasChanges)
+	if changes {
+		err = nil
+	}
+	// Without a plan's JSON, not all of its secrets are known. So the log gets none of a failed plan's changes, and
+	// none of the IDs of a plan whose JSON is not read.
 	printed, log := plantext.Split(output.lines()), r.events()
+	if request.JSONIfChanged && err == nil && !changes && printed.Diagnostics+complaints.lines() == "" && !output.full() {
+		fmt.Fprintln(r.Log, "No changes.")
+		return Planned{Plan: &tfjson.Plan{FormatVersion: "1.0"}}, nil
+	}
 	fmt.Fprint(r.Log, printed.Progress)
 	log.ReadText(printed.Diagnostics + "\n" + complaints.lines())
 	if r.Warnings = log.Warnings; err != nil {
@@ -73,33 +84,29 @@ func (r *Root) Plan(ctx context.Context, request Request) (Planned, error) {
 	return planned, err
 }
 
-// show asks for the JSON as text, since most of it is never needed and would be costly to decode.
 func (r *Root) show(ctx context.Context) ([]byte, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	var shown string
-	counted := &limited{room: change.MaxPlanSize, stop: stop}
-	err := r.run(ctx, command{options: []string{"-json"}, variables: true, output: counted}, func(ctx context.Context) (err error) {
-		shown, err = r.tf.ShowPlanFileRaw(ctx, r.savedPlan())
-		return err
-	})
-	if counted.room < 0 {
+	shown := &limited{capped{limit: change.MaxPlanSize + 1}, stop}
+	err := r.run(ctx, command{name: "show", args: []string{"-json", r.savedPlan()}, variables: true, output: shown})
+	if shown.full() {
 		return nil, fmt.Errorf("the plan of %s cannot be read: %w", r.Dir, change.ErrPlanTooLarge)
 	} else if err != nil {
 		return nil, r.failed("show", err)
 	}
-	return []byte(shown), nil
+	return shown.kept.Bytes(), nil
 }
 
 // limited stops a command that has printed too much.
 type limited struct {
-	room int
+	capped
 	stop func()
 }
 
 func (l *limited) Write(p []byte) (int, error) {
-	if l.room -= len(p); l.room < 0 {
+	n, err := l.capped.Write(p)
+	if l.full() {
 		l.stop()
 	}
-	return len(p), nil
+	return n, err
 }

@@ -3,7 +3,6 @@ package tofu
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/go-version"
-	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"pinion/internal/parse/rootscan"
 	"pinion/internal/platform/process"
@@ -51,14 +49,13 @@ func Programs(engine target.Engine) []string {
 	return slices.Concat(plain, numbered)
 }
 
-// chooseProgram takes the first program whose version meets every demand. Each is asked in the root, where a version
-// manager's shim gives the answer that counts.
+// chooseProgram takes the first program whose version meets every demand.
 func (r *Root) chooseProgram(ctx context.Context) error {
 	demands := append(slices.Clip(r.Scan.Versions), r.Version, rootscan.Constraint{Text: oldest})
 	var found []string
 	fits := func(program string) bool {
-		err := r.use(ctx, program)
-		if err != nil {
+		r.program = program
+		if err := r.askVersion(ctx); err != nil {
 			found = append(found, fmt.Sprintf("%s, which fails (%s)", program, err))
 			return false
 		}
@@ -86,17 +83,6 @@ func (r *Root) chooseProgram(ctx context.Context) error {
 		wanted = []string{oldest}
 	}
 	return &NoProgramError{Engine: r.Engine, Root: r.Dir, Wanted: wanted, Found: found}
-}
-
-func (r *Root) use(ctx context.Context, program string) (err error) {
-	r.program = program
-	if r.tf, err = tfexec.NewTerraform(r.path(), r.Box.Program(program)); err != nil {
-		return err
-	}
-	return r.run(ctx, command{output: io.Discard}, func(ctx context.Context) (err error) {
-		r.version, _, err = r.tf.Version(ctx, false)
-		return err
-	})
 }
 
 // fails leaves a constraint that does not parse for the engine to report.

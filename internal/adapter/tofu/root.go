@@ -1,5 +1,4 @@
-// Package tofu runs OpenTofu or Terraform on one root in a private checkout. Every command goes through
-// terraform-exec but apply, which has to outlive its worker.
+// Package tofu runs OpenTofu or Terraform on one root in a private checkout.
 package tofu
 
 import (
@@ -11,7 +10,6 @@ import (
 	"path/filepath"
 
 	"github.com/hashicorp/go-version"
-	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"pinion/internal/parse/rootscan"
 	"pinion/internal/platform/datadir"
@@ -64,7 +62,6 @@ type Root struct {
 	Warnings []string
 
 	program string
-	tf      *tfexec.Terraform
 	version *version.Version
 	// committed is the lock file as it was before the first init.
 	committed *lock
@@ -77,7 +74,7 @@ type Root struct {
 // Open prepares a root, and chooses its program.
 func Open(ctx context.Context, s Setup) (_ *Root, err error) {
 	r := &Root{Setup: s}
-	r.Env = s.Env.With(s.Keys.env()).With(process.Env{"TF_IN_AUTOMATION": "1", noCheckpoint: "1"})
+	r.Env = s.Env.With(s.Keys.env()).With(process.Env{"TF_IN_AUTOMATION": "1", "TF_INPUT": "0", noCheckpoint: "1"})
 	// What a commit holds of another run would be taken for this one's.
 	for _, leftover := range []string{initDir, "terraform.tfstate", datadir.UnsavedState} {
 		err = errors.Join(err, r.Box.Do(func() error { return os.RemoveAll(r.path(leftover)) }))
@@ -103,24 +100,15 @@ func replace(path string, content []byte) error {
 	return os.WriteFile(path, content, 0o600)
 }
 
-// varFiles writes the variables, which may hold an upstream's secret, and lists every file in rising precedence.
-func (r *Root) varFiles() ([]string, error) {
-	var files []string
+// varOptions writes the variables, which may hold an upstream's secret, and gives every file in rising precedence.
+func (r *Root) varOptions() (options []string, _ error) {
 	for _, name := range r.VarFiles {
-		files = append(files, filepath.Join(r.Checkout, name))
+		options = append(options, "-var-file="+filepath.Join(r.Checkout, name))
 	}
 	content, err := json.Marshal(r.Variables)
 	if err != nil || len(r.Variables) == 0 {
-		return files, err
+		return options, err
 	}
 	own := filepath.Join(r.Scratch, "pinion.tfvars.json")
-	return append(files, own), r.Box.Do(func() error { return os.WriteFile(own, content, 0o600) })
-}
-
-func (r *Root) varOptions() ([]string, error) {
-	files, err := r.varFiles()
-	for i, file := range files {
-		files[i] = "-var-file=" + file
-	}
-	return files, err
+	return append(options, "-var-file="+own), r.Box.Do(func() error { return os.WriteFile(own, content, 0o600) })
 }

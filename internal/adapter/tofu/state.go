@@ -1,14 +1,13 @@
 package tofu
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"pinion/internal/platform/datadir"
 	"pinion/internal/rules/target"
@@ -29,12 +28,11 @@ func (r *Root) PullState(ctx context.Context) ([]byte, error) {
 			return data, err
 		}
 	}
-	var pulled string
-	err := r.run(ctx, command{variables: true}, func(ctx context.Context) (err error) {
-		pulled, err = r.tf.StatePull(ctx)
-		return err
-	})
-	return []byte(pulled), r.failed("state pull", err)
+	var pulled bytes.Buffer
+	if err := r.runOnBackend(ctx, command{name: "state pull", output: &pulled}); err != nil {
+		return nil, r.failed("state pull", err)
+	}
+	return pulled.Bytes(), nil
 }
 
 func encrypted(data []byte) bool {
@@ -51,9 +49,7 @@ func (r *Root) PushState(ctx context.Context, content []byte) error {
 	if err := errors.Join(os.WriteFile(file, content, 0o600), r.makeRoom()); err != nil {
 		return err
 	}
-	return r.failed("state push", r.run(ctx, command{variables: true, locks: true, output: r.Log}, func(ctx context.Context) error {
-		return r.tf.StatePush(ctx, file, tfexec.Lock(true), tfexec.LockTimeout(lockTimeout))
-	}))
+	return r.failed("state push", r.run(ctx, command{name: "state push", args: []string{"-lock-timeout=" + lockTimeout, file}, variables: true, locks: true, output: r.Log}))
 }
 
 // makeRoom comes before every write. It makes the folder of a state in the data directory, which only its owner may

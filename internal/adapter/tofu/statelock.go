@@ -2,9 +2,6 @@ package tofu
 
 import (
 	"context"
-	"io"
-
-	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"pinion/internal/parse/events"
 )
@@ -16,9 +13,7 @@ func (r *Root) Lock(ctx context.Context) (*events.Lock, error) {
 		return nil, nil
 	}
 	complaints, log := &capped{limit: maxComplaint}, r.events()
-	err := r.run(ctx, command{variables: true, locks: true, output: io.Discard, complaints: complaints}, func(ctx context.Context) error {
-		return r.tf.Untaint(ctx, "pinion_absent.absent", tfexec.AllowMissing(true), tfexec.Lock(true), tfexec.LockTimeout("0s"))
-	})
+	err := r.run(ctx, command{name: "untaint", args: []string{"-allow-missing", "pinion_absent.absent"}, variables: true, locks: true, complaints: complaints})
 	if err == nil {
 		return nil, nil
 	}
@@ -31,7 +26,5 @@ func (r *Root) Lock(ctx context.Context) (*events.Lock, error) {
 
 // Unlock frees the lock with this ID. The backend refuses if it has another.
 func (r *Root) Unlock(ctx context.Context, id string) error {
-	return r.failed("force-unlock", r.run(ctx, command{variables: true, output: r.Log}, func(ctx context.Context) error {
-		return r.tf.ForceUnlock(ctx, id)
-	}))
+	return r.failed("force-unlock", r.runOnBackend(ctx, command{name: "force-unlock", args: []string{"-force", id}, output: r.Log}))
 }

@@ -58,7 +58,8 @@ type workFlags struct {
 func (w *workFlags) add(f *pflag.FlagSet) {
 	w.storeFlags.add(f)
 	f.StringSliceVar(&w.passEnv, "pass-env", nil, "environment variable to pass to OpenTofu, playbooks and checks, by `name`")
-	f.IntVar(&w.capacity, "capacity", 8, "Targets that run programs at once")
+	f.IntVar(&w.capacity, "capacity", worker.DefaultCapacity(), "Targets that run programs at once")
+	f.Lookup("capacity").DefValue = "4 for each core, with 1 GiB of memory for each, and at most 16"
 	f.Uint64Var(&w.minFree, "min-free-mib", 200, "free disk space without which nothing is written")
 	f.DurationVar(&w.drain, "drain", 5*time.Minute, "time that a write gets to finish after SIGTERM or Ctrl-C, before it is interrupted")
 	f.DurationVar(&w.limits.Lease, "lease", 30*time.Second, "time after which a silent worker's write is uncertain")

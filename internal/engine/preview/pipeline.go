@@ -3,6 +3,7 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -41,8 +42,9 @@ func (p *Previewer) pipeline(ctx context.Context, w *workdir.Workdir, planned ga
 	o = outcome{Preview: &steps.Preview{}, stage: result.PrepareInputs}
 	if o.unknown, err = p.prepareInputs(ctx, w, planned); err == nil && len(o.unknown) == 0 {
 		o.stage = result.CreatePlan
-		if o.Preview, err = p.Steps.Preview(ctx, w); err == nil && !w.Unlocks() {
-			o.Policy, err = judge(ctx, w, o.Preview)
+		ask, faults, unread := policies(ctx, w)
+		if o.Preview, err = p.Steps.Preview(ctx, w, ask != nil); err == nil && !w.Unlocks() {
+			o.Policy, err = judge(ctx, w, o.Preview, ask, faults), cmp.Or(unread, ctx.Err())
 		}
 		o.Unmasked = nil // A saved plan may wait for some time.
 	}

@@ -8,17 +8,21 @@ import (
 	"pinion/internal/engine/workdir"
 	"pinion/internal/rules/change"
 	"pinion/internal/rules/policy"
+	"pinion/internal/rules/problem"
 )
 
-// judge asks the policies at main's head. An attempt goes by the head that the ledger has recorded for it.
-func judge(ctx context.Context, w *workdir.Workdir, p *steps.Preview) (policy.Answer, error) {
+// policies are those at main's head. An attempt goes by the head that the ledger has recorded for it.
+func policies(ctx context.Context, w *workdir.Workdir) (policy.Judge, problem.List, error) {
 	main := w.Run.Main
 	if open := w.Record().Open; !w.Run.Operation.OnlyReads() && open.Admission != nil {
 		main = open.Admission.Main
 	}
-	ask, problems, err := w.Project.Policies(ctx, main)
+	return w.Project.Policies(ctx, main)
+}
+
+func judge(ctx context.Context, w *workdir.Workdir, p *steps.Preview, ask policy.Judge, faults problem.List) policy.Answer {
 	if ask == nil {
-		return policy.Answer{Faults: problems}, err
+		return policy.Answer{Faults: faults}
 	}
 	plan := p.Unmasked
 	if plan == nil {
@@ -30,5 +34,5 @@ func judge(ctx context.Context, w *workdir.Workdir, p *steps.Preview) (policy.An
 			_, _ = change.Redact(plan, w.Secrets) // It has been parsed before.
 		}
 	})
-	return ask(ctx, plan, w.Subject(p.Findings), func(text string) string { search(); return w.Secrets.String(text) }), ctx.Err()
+	return ask(ctx, plan, w.Subject(p.Findings), func(text string) string { search(); return w.Secrets.String(text) })
 }

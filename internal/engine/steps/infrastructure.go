@@ -21,6 +21,7 @@ import (
 	"pinion/internal/rules/job"
 	"pinion/internal/rules/problem"
 	"pinion/internal/rules/record"
+	"pinion/internal/rules/registry"
 	"pinion/internal/rules/result"
 	"pinion/internal/rules/target"
 	"pinion/internal/rules/tree"
@@ -67,7 +68,7 @@ func plan(ctx context.Context, w *workdir.Workdir, p *Preview) (err error) {
 	}
 	// The state is read after the plan, so that work done by hand in between is noticed. It is read after a
 	// failure too: the complaint may quote one of its secrets.
-	planned, failure := root.Plan(ctx, tofu.Request{Destroy: w.TearsDown(), Replace: w.Forced})
+	planned, failure := root.Plan(ctx, tofu.Request{Destroy: w.TearsDown(), Replace: w.Forced, JSONIfChanged: !p.ForPolicies && !readsEmptyPlan(w)})
 	w.Warn(root.Warnings...)
 	p.Stored, err = w.Pull(ctx, root)
 	if err = cmp.Or(failure, err); err == nil {
@@ -89,6 +90,14 @@ func plan(ctx context.Context, w *workdir.Workdir, p *Preview) (err error) {
 		return lookElsewhere(ctx, w, root, p.Plan)
 	}
 	return nil
+}
+
+// readsEmptyPlan reports whether a plan that changes nothing has anything to tell: to an Apply, that the state should be
+// refreshed, and to whatever takes the root's outputs, which of those are secret.
+func readsEmptyPlan(w *workdir.Workdir) bool {
+	t := w.Target
+	return !w.Run.Operation.OnlyReads() || len(t.Playbooks)+len(t.Units)+len(t.Delegations) > 0 ||
+		w.Run.Operation == result.Plan && slices.ContainsFunc(w.Catalog.Targets, func(other registry.Target) bool { return slices.Contains(other.Sources(), t.Name) })
 }
 
 // ready is reached only after other writes. Any other plan is applied as it was saved, by the worker that has it.

@@ -67,8 +67,9 @@ type Preview struct {
 	// Forecasts are the root's outputs, for its consumers.
 	Forecasts map[string]change.Forecast
 
-	// Unmasked is the tool's JSON of the plan, for the policies. It is nil if no plan was made.
-	Unmasked []byte
+	// ForPolicies asks for Unmasked, the tool's JSON of the plan, even if that is empty. It is nil if no plan was made.
+	ForPolicies bool
+	Unmasked    []byte
 
 	// root holds the saved plan. It is nil if none was made.
 	root *tofu.Root
@@ -77,8 +78,8 @@ type Preview struct {
 }
 
 // Preview asks each kind in turn. Beside an error, it returns what had been found.
-func (r *Runner) Preview(ctx context.Context, w *workdir.Workdir) (*Preview, error) {
-	p := &Preview{Findings: gate.Findings{Facts: target.Values{}}, Forecasts: map[string]change.Forecast{}}
+func (r *Runner) Preview(ctx context.Context, w *workdir.Workdir, forPolicies bool) (*Preview, error) {
+	p := &Preview{ForPolicies: forPolicies, Findings: gate.Findings{Facts: target.Values{}}, Forecasts: map[string]change.Forecast{}}
 	for _, k := range record.Kinds() {
 		if w.Unlocks() != (k == record.UnlockKind) {
 			continue

@@ -2,6 +2,7 @@ package process
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"sync"
@@ -15,12 +16,15 @@ const interruptOrphan = `read -r pid && { read -r _; kill -INT "$pid"; }`
 // parent-death signal will not do: it comes again as each of the worker's threads ends, and at a second interrupt
 // OpenTofu exits at once, perhaps halfway through writing a state.
 type sentinel struct {
-	input *os.File
+	input io.Writer
 	// dismiss ends it, with no interrupt.
 	dismiss func()
 }
 
-func newSentinel() (*sentinel, error) {
+func newSentinel(expendable bool) (*sentinel, error) {
+	if expendable && killsOrphans {
+		return &sentinel{io.Discard, func() {}}, nil
+	}
 	output, input, err := os.Pipe()
 	if err != nil {
 		return nil, err

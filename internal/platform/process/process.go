@@ -71,7 +71,7 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 		cmd.Stderr = c.Errors
 	}
 	cmd.SysProcAttr, cmd.WaitDelay = attributes(c.Expendable), pipeDelay
-	orphaned, err := newSentinel()
+	orphaned, err := newSentinel(c.Expendable)
 	if err == nil {
 		defer orphaned.dismiss()
 		err = cmd.Start()

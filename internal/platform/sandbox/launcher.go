@@ -10,7 +10,7 @@ import (
 )
 
 // The launcher is the running program itself, started again. It takes its orders from its environment, since
-// terraform-exec chooses the arguments.
+// the arguments are the program's.
 const (
 	self            = "/proc/self/exe"
 	programVariable = "PINION_CONFINE_PROGRAM"

@@ -46,7 +46,7 @@ func (w *Workdir) checkOut(ctx context.Context) (err error) {
 	if anything {
 		spec.Needs = []string{"."}
 	}
-	if err = snapshot.Checkout(ctx, w.Checkout(), spec); err == nil {
+	if err = w.write(ctx, snapshot, spec); err == nil {
 		return w.setApart()
 	} else if !errors.As(err, new(*git.UnavailableError)) {
 		return err

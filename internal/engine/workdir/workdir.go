@@ -39,6 +39,7 @@ type Worker struct {
 
 	Confinement Confinement
 	downloads   downloadList
+	spares      spareList
 }
 
 // Workdir serves one activity, or one saved plan.
@@ -51,6 +52,8 @@ type Workdir struct {
 
 	// Dir is the private folder, with the checkout in it.
 	Dir string
+	// reusable is nil unless the checkout can serve other work afterwards.
+	reusable *git.Reusable
 	// Box confines every program, and the worker's own work on their files. It is nil unless this is a confined Plan.
 	Box *sandbox.Box
 	// downloads is nil unless this is the Plan of a branch.
@@ -95,6 +98,7 @@ func (w *Workdir) Close() {
 	w.Worker.releaseDownloads(w.downloads)
 	w.downloads = nil
 	if w.Dir != "" {
+		w.keepSpare()
 		datadir.Remove(w.Dir)
 	}
 }

@@ -1,0 +1,141 @@
+package git
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// diskEntry is a file or a folder as Git left it. Whatever is done to one afterwards moves the time of its last change,
+// which no program can set.
+type diskEntry struct {
+	stamp stamp
+	// entries is nil for anything but a folder.
+	entries map[string]*diskEntry
+}
+
+type stamp struct {
+	inode   uint64
+	changed int64
+	mode    uint32
+}
+
+func stampAt(dir int, name string) (stamp, error) {
+	var s unix.Stat_t
+	err := unix.Fstatat(dir, name, &s, unix.AT_SYMLINK_NOFOLLOW)
+	return stamp{s.Ino, s.Ctim.Nano(), uint32(s.Mode)}, err //nolint:unconvert // The mode is shorter on macOS.
+}
+
+func (s stamp) isFolder() bool { return s.mode&unix.S_IFMT == unix.S_IFDIR }
+
+func openFolder(path string) (*os.File, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
+// note records what Git has written since the last call. Git replaces a file and never rewrites one, so only the
+// folders that have changed are listed.
+func (d *diskEntry) note(path string) error {
+	now, err := stampAt(unix.AT_FDCWD, path)
+	if err == nil && now != d.stamp {
+		d.stamp, err = now, d.list(path)
+	}
+	for name, entry := range d.entries {
+		if entry.entries != nil && err == nil {
+			err = entry.note(path + "/" + name)
+		}
+	}
+	return err
+}
+
+func (d *diskEntry) list(path string) error {
+	folder, err := openFolder(path)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	names, err := folder.Readdirnames(0)
+	known := d.entries
+	d.entries = make(map[string]*diskEntry, len(names))
+	for _, name := range names {
+		now, absent := stampAt(int(folder.Fd()), name)
+		switch was := known[name]; {
+		case absent != nil:
+			return absent
+		case name == ".git":
+		case !now.isFolder():
+			d.entries[name] = &diskEntry{stamp: now}
+		case was != nil && was.entries != nil:
+			d.entries[name] = was
+		default:
+			d.entries[name] = &diskEntry{entries: map[string]*diskEntry{}}
+		}
+	}
+	return err
+}
+
+// clear removes all that is not as Git left it, and reports whether all that Git wrote is still there.
+func (d *diskEntry) clear(path string, now stamp) (whole bool, err error) {
+	whole = true
+	for name, entry := range d.entries {
+		found, absent := stampAt(unix.AT_FDCWD, path+"/"+name)
+		switch {
+		case absent == nil && entry.entries != nil && found.inode == entry.stamp.inode && found.mode == entry.stamp.mode:
+			intact, failure := entry.clear(path+"/"+name, found)
+			if whole, err = whole && intact, errors.Join(err, failure); len(entry.entries) == 0 {
+				delete(d.entries, name)
+				now = stamp{}
+			}
+		case absent != nil || found != entry.stamp:
+			delete(d.entries, name)
+			whole, now = false, stamp{}
+		}
+	}
+	if now == d.stamp {
+		return whole, err
+	}
+	found, unlisted := os.ReadDir(path)
+	for _, e := range found {
+		if d.entries[e.Name()] == nil {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(path, e.Name())))
+		}
+	}
+	return whole, errors.Join(err, unlisted)
+}
+
+// forget has clear remove a file.
+func (d *diskEntry) forget(name string) {
+	first, rest, deeper := strings.Cut(name, "/")
+	if entry := d.entries[first]; entry != nil && deeper {
+		entry.forget(rest)
+	} else if entry != nil {
+		entry.stamp = stamp{}
+	}
+}
+
+// maxTick is more than the step of any clock that is fine enough to tell a program's changes from Git's.
+const maxTick = 20 * time.Millisecond
+
+// awaitTick returns once the file system's clock has moved on from all that has been written, which it finds by
+// touching a file.
+func awaitTick(file string) error {
+	var first stamp
+	for began := time.Now(); time.Since(began) < maxTick; time.Sleep(time.Millisecond) {
+		err := os.Chmod(file, fs.FileMode(0o644))
+		now, absent := stampAt(unix.AT_FDCWD, file)
+		if err != nil || absent != nil || first != (stamp{}) && now.changed > first.changed {
+			return errors.Join(err, absent)
+		} else if first == (stamp{}) {
+			first = now
+		}
+	}
+	return errors.New("the file system's clock is too coarse")
+}

@@ -51,7 +51,7 @@ fuzz:
 
 # BENCH picks some of the benchmarks, by a regular expression.
 bench: build
-	$(with) bench go test -p 1 ./bench ./e2e -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 3h
+	$(with) bench bash scripts/bench.sh '$(BENCH)'
 
 # golangci-lint caches a finding with its absolute path, and looks for its nolint comment there. Checkouts that shared
 # a cache would be judged by one another's files.

@@ -3,18 +3,23 @@ package bench
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 )
 
 // bareLoop is the least that saves, shows and applies a plan for each Target.
 func (repo *repository) bareLoop() {
+	repo.bare("init", "plan -out saved", "show -json saved", "apply saved")
+}
+
+func (repo *repository) bare(commands ...string) {
 	var group errgroup.Group
 	group.SetLimit(repo.parallel)
 	for _, target := range repo.targets {
 		group.Go(func() error {
-			for _, args := range [][]string{{"init"}, {"plan", "-out", "saved"}, {"show", "-json", "saved"}, {"apply", "saved"}} {
-				if _, err := repo.try(filepath.Join(repo.dir, "targets", target), "tofu", args...); err != nil {
+			for _, command := range commands {
+				if _, err := repo.try(filepath.Join(repo.dir, "targets", target), "tofu", strings.Fields(command)...); err != nil {
 					return err
 				}
 			}

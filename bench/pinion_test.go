@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -35,7 +36,7 @@ func (repo *repository) startWorker(flags ...string) (_ *exec.Cmd, stop func()) 
 	repo.must(err)
 	defer log.Close()
 	cmd := repo.command(repo.dir, filepath.Join(repo.bin, "worker"),
-		append([]string{"--repo", ".", "--data-dir", repo.data, "--capacity", fmt.Sprint(repo.parallel)}, flags...)...)
+		slices.Concat([]string{"--repo", ".", "--data-dir", repo.data, "--capacity", fmt.Sprint(repo.parallel)}, repo.flags, flags)...)
 	cmd.Stderr = log
 	repo.must(cmd.Start())
 	stop = sync.OnceFunc(func() { _ = cmd.Process.Signal(syscall.SIGTERM); _ = cmd.Wait() })

@@ -12,14 +12,17 @@ import (
 
 // BenchmarkProfile says where the CPU time of a first Apply goes.
 func BenchmarkProfile(b *testing.B) {
+	newRig(b).profile("CPU for a small Target", 100, threeData, "GOGC=400")
+}
+
+func BenchmarkAWSProfile(b *testing.B) {
 	r := newRig(b)
-	r.ReportMetric(0, "ns/op")
-	r.profile("CPU for a Target", 100, threeData, "GOGC=400")
-	r.profile("CPU for a Target with a provider", 50, r.localFiles(), "GOGC=400", "TF_DISABLE_PLUGIN_TLS=1")
+	r.profile("CPU for an AWS root", len(awsRoots), r.onAWS(), "GOGC=400")
 }
 
 // profile also runs the bare loop: as it is, and then with each setting added to those before.
 func (r *rig) profile(work string, targets int, declare root, settings ...string) {
+	r.ReportMetric(0, "ns/op")
 	var tofu, temporal, worker []float64
 	measures := []func() float64{func() float64 {
 		p := r.repository(targets, declare).serve()

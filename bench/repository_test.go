@@ -13,9 +13,10 @@ import (
 // repository is one contender's own, with a folder beside it for its states.
 type repository struct {
 	*rig
-	dir, data string
-	targets   []string
-	changes   int
+	// id keeps its objects and states apart from those of the others.
+	id, dir, data string
+	targets       []string
+	changes       int
 }
 
 // root writes the files of the Target with this number.
@@ -23,7 +24,7 @@ type root func(repo *repository, dir string, n int)
 
 func (r *rig) repository(targets int, declare root) *repository {
 	home := r.TempDir()
-	repo := &repository{rig: r, dir: filepath.Join(home, "repo"), data: filepath.Join(home, "data")}
+	repo := &repository{rig: r, id: "repo" + filepath.Base(home), dir: filepath.Join(home, "repo"), data: filepath.Join(home, "data")}
 	repo.write("pinion.yaml", "project: shop\n")
 	repo.write(".gitignore", ".terraform\n.terragrunt-cache\n")
 	for n := range targets {
@@ -34,6 +35,13 @@ func (r *rig) repository(targets int, declare root) *repository {
 	repo.git("config", "gc.auto", "0")
 	repo.commit()
 	return repo
+}
+
+func (repo *repository) clone() *repository {
+	clone := *repo
+	clone.dir = repo.TempDir()
+	repo.git("clone", "--quiet", ".", clone.dir)
+	return &clone
 }
 
 func name(n int) string { return fmt.Sprintf("t%04d", n) }
@@ -50,13 +58,9 @@ output "id" { value = terraform_data.b.id }
 // localFiles is three files of the local provider, with a lock file.
 func (r *rig) localFiles() root {
 	const needs = "terraform {\n  required_providers {\n    local = { source = \"hashicorp/local\" }\n  }\n}\n"
-	sample := r.TempDir()
-	r.must(os.WriteFile(filepath.Join(sample, "main.tf"), []byte(needs), 0o644))
-	r.run(sample, "tofu", "init")
-	lock, err := os.ReadFile(filepath.Join(sample, ".terraform.lock.hcl"))
-	r.must(err)
+	lock := r.lockFile("local")
 	return func(repo *repository, dir string, n int) {
-		repo.write(dir+"/.terraform.lock.hcl", string(lock))
+		repo.write(dir+"/.terraform.lock.hcl", lock)
 		repo.write(dir+"/main.tf", needs+fmt.Sprintf(`resource "local_file" "f" {
   count    = 3
   filename = "%s/files/%d-${count.index}"
@@ -66,13 +70,20 @@ func (r *rig) localFiles() root {
 	}
 }
 
-// forPeers keeps each state in the data folder, as Pinion does: Terragrunt's Git filter works in a worktree that
-// it then removes.
-func forPeers(declare root) root {
+func forTerragrunt(declare root) root {
 	return func(repo *repository, dir string, n int) {
 		declare(repo, dir, n)
 		repo.write(dir+"/terragrunt.hcl", "")
-		repo.write(dir+"/backend.tf", fmt.Sprintf("terraform {\n  backend \"local\" {\n    path = \"%s/state/%d/terraform.tfstate\"\n  }\n}\n", repo.data, n))
+	}
+}
+
+// forPeers keeps a local state in the data folder, as Pinion does: Terragrunt's Git filter works in a worktree that
+// it then removes.
+func forPeers(declare root) root {
+	return func(repo *repository, dir string, n int) {
+		if forTerragrunt(declare)(repo, dir, n); repo.bucket == nil {
+			repo.write(dir+"/backend.tf", fmt.Sprintf("terraform {\n  backend \"local\" {\n    path = \"%s/state/%d/terraform.tfstate\"\n  }\n}\n", repo.data, n))
+		}
 	}
 }
 
@@ -119,6 +130,13 @@ func (repo *repository) grow(commits, files int) {
 
 // states reads every state file, so that no contender is timed on its own word.
 func (repo *repository) states() (all [][]byte) {
+	if repo.bucket != nil {
+		for _, key := range repo.bucket.List(repo, repo.id+"/") {
+			content, _ := repo.bucket.Get(repo, key)
+			all = append(all, content)
+		}
+		return all
+	}
 	repo.must(filepath.WalkDir(filepath.Join(repo.data, "state"), func(path string, e fs.DirEntry, err error) error {
 		if err == nil && e.Name() == "terraform.tfstate" {
 			var content []byte
@@ -135,11 +153,16 @@ func (repo *repository) wantObjects(want int) {
 	got := 0
 	for _, content := range repo.states() {
 		var state struct {
-			Resources []struct{ Instances []struct{} }
+			Resources []struct {
+				Mode      string
+				Instances []struct{}
+			}
 		}
 		repo.must(json.Unmarshal(content, &state))
 		for _, r := range state.Resources {
-			got += len(r.Instances)
+			if r.Mode == "managed" {
+				got += len(r.Instances)
+			}
 		}
 	}
 	if got != want {

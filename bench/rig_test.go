@@ -23,6 +23,10 @@ type rig struct {
 	*testing.B
 	bin string
 	env []string
+	// flags go to every worker.
+	flags []string
+	// bucket holds the states, unless it is nil.
+	bucket *testbed.S3Server
 	// parallel is how many Targets each contender works on at once.
 	parallel, rounds int
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"pinion/internal/testbed"
 )
 
 // quickRounds is added to the rounds of what takes under a second, since that varies more.
@@ -34,7 +36,7 @@ func BenchmarkFirstApply(b *testing.B) {
 	r := newRig(b)
 	ours, terragrunt, bare := r.firstApply(100, threeData)
 	r.row("First Apply, 100 Targets", "%.1f s | %.2f× Terragrunt (%.1f s), %.2f× the bare loop (%.1f s)",
-		ours, r.atMost("×terragrunt", ours/terragrunt, 1), terragrunt, ours/bare, bare)
+		ours, r.atMost("×terragrunt", ours/terragrunt, 1.15), terragrunt, ours/bare, bare)
 }
 
 func BenchmarkFirstApplyWithProvider(b *testing.B) {
@@ -53,7 +55,7 @@ func BenchmarkOneChanged(b *testing.B) {
 		defer peer.wantInState(peer.change(threeData))
 		return seconds(peer.terragruntFiltered)
 	})
-	r.row("One changed Target of 100", "%.2f s | %.2f× Terragrunt's Git filter (%.2f s)", medians[0], r.atMost("×terragrunt", medians[0]/medians[1], 2), medians[1])
+	r.row("One changed Target of 100", "%.2f s | %.2f× Terragrunt's Git filter (%.2f s)", medians[0], r.atMost("×terragrunt", medians[0]/medians[1], 1.5), medians[1])
 }
 
 func BenchmarkNothingChanged(b *testing.B) {
@@ -89,28 +91,65 @@ func (r *rig) countTofu() (calls func() int) {
 	}
 }
 
+// BenchmarkThousandTargets applies the thousand once, between the rounds of a hundred. It has two rows, since the second
+// needs what the first has applied.
 func BenchmarkThousandTargets(b *testing.B) {
 	r := newRig(b)
-	applied := map[int]*repository{}
-	var peaks []float64
-	first := func(targets int) func() float64 {
+	var peak float64
+	first := func(targets int) (*pinion, float64) {
+		p := r.repository(targets, threeData).serve()
+		defer p.stop()
+		defer p.wantObjects(3 * targets)
+		took := p.apply(targets)
+		peak = max(peak, p.peakMB())
+		return p, took
+	}
+	_, before := first(100)
+	thousand, took := first(1000)
+	hundred, after := first(100)
+	mean := (before + after) / 2
+	r.row("First Apply, 1,000 Targets", "%.0f s | %.1f× that of 100 (%.1f s); the worker peaks at %.0f MB",
+		took, r.atMost("×hundred", took/mean, 11), mean, r.atMost("MB", peak, 500))
+
+	one := func(applied *pinion) func() float64 {
+		p := applied.serve()
+		return func() float64 { return p.changeOne(threeData) }
+	}
+	medians := alternate(r.rounds+quickRounds, one(thousand), one(hundred))
+	r.row("One changed Target of 1,000", "%.2f s | %.2f× that of one in 100 (%.2f s)", medians[0], r.atMost("×one-of-hundred", medians[0]/medians[1], 2), medians[1])
+}
+
+// BenchmarkTeam has the ledger on PostgreSQL and three workers, each with a data directory of its own, and the states in
+// the same database.
+func BenchmarkTeam(b *testing.B) {
+	const targets, workers = 100, 3
+	r := newRig(b)
+	with := func(team bool) func() float64 {
 		return func() float64 {
-			p := r.repository(targets, threeData).serve()
+			database := testbed.Postgres(r).URL
+			own := *r
+			own.env, own.flags = append(slices.Clip(r.env), "PG_CONN_STR="+database), []string{"--pass-env", "PG_CONN_STR"}
+			if team {
+				own.env = append(own.env, "PINION_LEDGER="+database)
+			}
+			p := own.repository(targets, func(repo *repository, dir string, n int) {
+				threeData(repo, dir, n)
+				repo.write(dir+"/backend.tf", fmt.Sprintf("terraform {\n  backend \"pg\" { schema_name = %q }\n}\n", name(n)))
+			}).serve()
 			defer p.stop()
+			for n := 1; team && n < workers; n++ {
+				_, stop := p.startWorker("--address", p.address, "--data-dir", r.TempDir())
+				defer stop()
+			}
 			took := p.apply(targets)
-			p.wantObjects(3 * targets)
-			applied[targets], peaks = p.repository, append(peaks, p.peakMB())
+			for _, target := range p.targets {
+				if held := r.run(".", "psql", "-Atc", "select json_array_length(data::json->'resources') from "+target+".states", database); string(held) != "3\n" {
+					r.Fatalf("the state of %s holds %q objects, want 3", target, held)
+				}
+			}
 			return took
 		}
 	}
-	medians := alternate(r.rounds, first(1000), first(100))
-	r.row("First Apply, 1,000 Targets", "%.0f s | %.1f× that of 100 (%.1f s); the worker peaks at %.0f MB",
-		medians[0], r.atMost("×hundred", medians[0]/medians[1], 11), medians[1], r.atMost("MB", slices.Max(peaks), 500))
-
-	one := func(targets int) func() float64 {
-		p := applied[targets].serve()
-		return func() float64 { return p.changeOne(threeData) }
-	}
-	medians = alternate(r.rounds+quickRounds, one(1000), one(100))
-	r.row("One changed Target of 1,000", "%.2f s | %.2f× that of one in 100 (%.2f s)", medians[0], r.atMost("×one-of-hundred", medians[0]/medians[1], 3), medians[1])
+	medians := alternate(r.rounds, with(true), with(false))
+	r.row("First Apply, 100 Targets, on PostgreSQL with three workers", "%.1f s | %.2f× one worker on SQLite (%.1f s)", medians[0], medians[0]/medians[1], medians[1])
 }

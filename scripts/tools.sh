@@ -31,7 +31,7 @@ packages_for() {
     demo) echo opentofu temporalio-cli ;;
     test) echo opentofu terraform tofu-1.9.1 terraform-1.9.8 git-lfs temporalio-cli terraform-provider-local vault ansible-core openssh postgresql seaweedfs actionlint docker-compose jq conftest act gitea promtool workerd wrangler supabase ;;
     aws) echo opentofu temporalio-cli terraform-provider-local terraform-provider-aws moto ;;
-    bench) echo opentofu temporalio-cli terraform-provider-local terragrunt gitea ;;
+    bench) echo opentofu temporalio-cli terraform-provider-local terraform-provider-aws moto terragrunt postgresql gitea ;;
     lint) echo golangci-lint ;;
     *) usage ;;
   esac
@@ -208,7 +208,7 @@ case ${1:-} in
   *) usage ;;
 esac
 packages=$(packages_for "$2")
-[ "$2" != aws ] || PATH=$aws_tools/bin:$PATH
+case $2 in aws | bench) PATH=$aws_tools/bin:$PATH ;; esac
 export PATH=$tools/bin:$PATH
 # shellcheck disable=SC2086 # one word a package
 provide $packages

@@ -19,7 +19,7 @@ type MotoServer struct {
 	S3Server
 }
 
-// Moto starts it. Only make test-aws installs moto and the provider.
+// Moto starts it. Only make test-aws and make bench install moto and the provider.
 func Moto(t testing.TB) MotoServer {
 	t.Helper()
 	const installer = "make test-aws"
@@ -44,7 +44,7 @@ func Moto(t testing.TB) MotoServer {
 	return m
 }
 
-// Provider is a root's block for the provider, which then calls only this server, and only for parameters.
+// Provider is a root's block for the provider, which then calls only this server, for the services named in it.
 func (m MotoServer) Provider() string {
 	return fmt.Sprintf(`provider "aws" {
   region                      = %q
@@ -54,7 +54,11 @@ func (m MotoServer) Provider() string {
   skip_requesting_account_id  = true
   endpoints {
     ec2 = %[2]q
+    ecr = %[2]q
     iam = %[2]q
+    logs = %[2]q
+    secretsmanager = %[2]q
+    sns = %[2]q
     ssm = %[2]q
     sts = %[2]q
   }

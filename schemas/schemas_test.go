@@ -52,9 +52,9 @@ func (k kind) schema() *jsonschema.Schema {
 	return jsonschema.NewCompiler().MustCompile(string(k) + ".schema.json")
 }
 
-// problems are what the readers find in a repository that holds the document.
-func (k kind) problems(doc value) problem.List {
-	text, env := string(must(json.Marshal(doc))), target.DefaultEnvironment
+// repository holds the document.
+func (k kind) repository(doc value) treetest.Files {
+	text := string(must(json.Marshal(doc)))
 	files := treetest.Files{"pinion.yaml": "project: shop", "targets/app/main.tf": "locals {}"}
 	switch k {
 	case settings:
@@ -71,7 +71,12 @@ func (k kind) problems(doc value) problem.List {
 			delete(files, "targets/app/main.tf")
 		}
 	}
-	_, err := registry.Read(files, env)
+	return files
+}
+
+// problems are what the readers find in the document.
+func (k kind) problems(doc value) problem.List {
+	_, err := registry.Read(k.repository(doc), target.DefaultEnvironment)
 	if invalid, ok := errors.AsType[*registry.InvalidError](err); ok {
 		return invalid.Problems
 	}
@@ -133,7 +138,8 @@ func TestEveryPlaceTakesTheKeysAndWordsThatItsReaderTakes(t *testing.T) {
 				}
 			}
 			doc := at(mapping{unknown: "x"})
-			if want := k.choices(doc); !slices.Equal(keys, want) {
+			// The keys of a place that takes only a list are compared in its items.
+			if want := k.choices(doc); forms[0].Items == nil && !slices.Equal(keys, want) {
 				t.Errorf("%s, at %v: the schema has the keys %q, and the reader %q", k, doc, keys, want)
 			}
 			if keys != nil {

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// tables leaves out workers: a copy is another ledger, which none of them uses.
+// tables leaves out workers: a copy is another ledger, which none of them uses. The derived tables are made anew.
 var tables = []string{"records", "attempts", "steps", "leases", "decisions", "grants", "changes", "executions", "results", "notices", "reviews", "live_logs", "subjects", "environments"}
 
 // CopyTo copies one moment of the ledger into an empty one, all of it or nothing, and returns the number of rows.
@@ -40,6 +40,9 @@ func (l *Ledger) CopyTo(ctx context.Context, to *Ledger) (rows int, err error) {
 			return 0, failure(err)
 		}
 		rows += n
+	}
+	if err := deriveAll(ctx, destination); err != nil {
+		return 0, err
 	}
 	return rows, failure(destination.Commit())
 }

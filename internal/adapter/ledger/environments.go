@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"pinion/internal/rules/job"
@@ -79,11 +78,16 @@ type Other struct {
 	record.Record
 }
 
-func (t *Tx) others(condition string, arg argument, fits func(Other) bool) (*Other, error) {
+// others takes a table that has rows for Targets, and the column of it to search by.
+func (t *Tx) others(table, column string, value argument, fits func(Other) bool) (*Other, error) {
+	return t.firstOf(`SELECT environment, target FROM `+table+` WHERE project = $1 AND environment <> $2 AND `+column+` = $3 ORDER BY environment, target`, t.scoped(list(value)), fits)
+}
+
+// firstOf reads the records whose environment and Target a query gives, until one fits.
+func (t *Tx) firstOf(query string, args []argument, fits func(Other) bool) (*Other, error) {
 	var found []Other
 	var row Other
-	err := t.each(`SELECT environment, target FROM records WHERE project = $1 AND environment <> $2 AND `+condition+` ORDER BY environment, target`,
-		list(arg), list(&row.Environment, &row.Name), func() error { found = append(found, row); return nil })
+	err := failure(scan(t.ctx, t.tx, query, args, list(&row.Environment, &row.Name), func() error { found = append(found, row); return nil }))
 	for _, other := range found {
 		if err == nil {
 			if other.Record, err = t.In(other.Environment).Record(other.Name); err == nil && fits(other) {
@@ -102,7 +106,7 @@ func (t *Tx) Former(reg *registry.Registry, name target.Name, own record.Record)
 		return nil, nil
 	}
 	// A record with another provider is that of a matrix's row, which only shares the name.
-	return t.others(`target = $3`, name, func(r Other) bool {
+	return t.others("records", "target", name, func(r Other) bool {
 		return !r.Vacant() && (r.Identity.Provider == "" || r.Identity.Provider == declared.Provider)
 	})
 }
@@ -129,9 +133,15 @@ func (t *Tx) Forerunner(reg *registry.Registry, of *registry.Target) (_ *Other, 
 	return nil, "", nil
 }
 
-// mentioning decodes only the records that have the text.
+// mentioning reads only the records that have the text as a state key, a host or a service.
 func (t *Tx) mentioning(text string, fits func(Other) bool) (*Other, error) {
-	return t.others(`record LIKE $3 ESCAPE '!'`, "%"+strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(encode(text))+"%", fits)
+	return t.others("mentions", "mention", keyOf(text), fits)
+}
+
+// Located finds a record that fits and has its state at a known location, in any environment of the project, or returns nil.
+func (t *Tx) Located(at target.Location, fits func(Other) bool) (*Other, error) {
+	return t.firstOf(`SELECT environment, target FROM mentions WHERE project = $1 AND mention = $2 ORDER BY environment, target`,
+		list(t.scope.Project, locationKey(at)), func(r Other) bool { return r.Location == at && fits(r) })
 }
 
 // Borrow puts in the place of each vacant record the one that its Target has yet to bring from another environment. It is

@@ -147,7 +147,11 @@ func (l *Ledger) migrate(ctx context.Context, dialect goose.Dialect) error {
 		return err
 	}
 	provider, err := goose.NewProvider(dialect, l.writer, files, goose.WithTableName("pinion_versions"),
-		goose.WithGoMigrations(goose.NewGoMigration(3, &goose.GoFunc{RunTx: leaveFirstFormat}, nil), goose.NewGoMigration(5, &goose.GoFunc{RunTx: dateAttempts}, nil)))
+		goose.WithGoMigrations(
+			goose.NewGoMigration(3, &goose.GoFunc{RunTx: leaveFirstFormat}, nil),
+			goose.NewGoMigration(5, &goose.GoFunc{RunTx: dateAttempts}, nil),
+			goose.NewGoMigration(10, &goose.GoFunc{RunTx: deriveAll}, nil),
+		))
 	if err != nil {
 		return err
 	}

@@ -65,7 +65,7 @@ func (t *Tx) stored(names []target.Name) (record.Records, error) {
 	return records, err
 }
 
-// Put writes a Target's record, with its newest step and that step's lease.
+// Put writes a Target's record, with what is derived from it, its newest step and that step's lease.
 func (t *Tx) Put(name target.Name, r record.Record) error {
 	r.Stamp(t.Now)
 	var latest result.RunKey
@@ -74,6 +74,9 @@ func (t *Tx) Put(name target.Name, r record.Record) error {
 	}
 	err := t.exec(`INSERT INTO records (project, environment, target, record, run, execution) VALUES ($1, $2, $3, $4, $5, $6)
 		ON CONFLICT (project, environment, target) DO UPDATE SET record = $4, run = $5, execution = $6`, name, encode(r), latest.Run, latest.Execution)
+	if err == nil {
+		err = t.derive(name, r)
+	}
 	if err != nil || !r.Open.Wrote() {
 		return err
 	}
@@ -110,7 +113,11 @@ func (t *Tx) History(name target.Name, period job.Period) (entries []record.Entr
 	var endings []record.Closed
 	var found target.Name
 	var data []byte
-	err = t.each(`SELECT target, ending FROM attempts WHERE project = $1 AND environment = $2 AND $3 IN ('', target) AND ended_at >= $4 AND ended_at < $5
+	whose := `target = $3`
+	if name == "" {
+		whose = `$3 = ''`
+	}
+	err = t.each(`SELECT target, ending FROM attempts WHERE project = $1 AND environment = $2 AND `+whose+` AND ended_at >= $4 AND ended_at < $5
 		ORDER BY ended_at DESC, attempt DESC LIMIT $6`, list(name, period.Since.UnixMicro(), until, period.Limit), list(&found, &data), func() error {
 		names, endings = append(names, found), append(endings, record.Closed{})
 		return json.Unmarshal(data, &endings[len(endings)-1])
@@ -126,7 +133,7 @@ func (t *Tx) History(name target.Name, period job.Period) (entries []record.Entr
 
 // Environments lists those in which a project has had a run.
 func (l *Ledger) Environments(ctx context.Context, project target.Project) ([]target.Environment, error) {
-	ids, err := l.identify(ctx, `SELECT DISTINCT project, environment, '' FROM executions WHERE project = $1 AND environment <> '' ORDER BY environment`, project)
+	ids, err := l.identify(ctx, `WITH RECURSIVE `+environmentsIn("executions", `SELECT CAST($1 AS TEXT), CAST('' AS TEXT)`)+` ORDER BY environment`, project)
 	environments := make([]target.Environment, len(ids))
 	for i, id := range ids {
 		environments[i] = id.Environment
@@ -136,12 +143,22 @@ func (l *Ledger) Environments(ctx context.Context, project target.Project) ([]ta
 
 // Scopes lists every environment that has a Target's record, of any project.
 func (l *Ledger) Scopes(ctx context.Context) ([]target.Scope, error) {
-	ids, err := l.identify(ctx, `SELECT DISTINCT project, environment, '' FROM records`)
+	ids, err := l.identify(ctx, `WITH RECURSIVE projects (name) AS (SELECT min(project) FROM records
+		UNION ALL SELECT (SELECT min(project) FROM records WHERE project > name) FROM projects WHERE name IS NOT NULL),
+		`+environmentsIn("records", `SELECT name, CAST('' AS TEXT) FROM projects`))
 	scopes := make([]target.Scope, len(ids))
 	for i, id := range ids {
 		scopes[i] = id.Scope
 	}
 	return scopes, err
+}
+
+// environmentsIn ends a recursive query for the environments in a table, given one for each project with "". It jumps from
+// one environment to the next, where DISTINCT would read every row.
+func environmentsIn(table, projects string) string {
+	return `found (project, environment) AS (` + projects + ` UNION ALL SELECT found.project, (
+			SELECT min(t.environment) FROM ` + table + ` AS t WHERE t.project = found.project AND t.environment > found.environment)
+		FROM found WHERE found.environment IS NOT NULL) SELECT project, environment, '' FROM found WHERE environment <> ''`
 }
 
 func (l *Ledger) identify(ctx context.Context, query string, args ...argument) (ids []target.ID, err error) {

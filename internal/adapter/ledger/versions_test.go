@@ -10,6 +10,7 @@ import (
 
 	"pinion/internal/adapter/ledger"
 	"pinion/internal/rules/grant"
+	"pinion/internal/rules/inventory"
 	"pinion/internal/rules/target"
 	"pinion/internal/testbed"
 )
@@ -31,17 +32,28 @@ func TestVersionOneOpensWholeAndCopiesToPostgreSQL(t *testing.T) {
 	copied, err := old.CopyTo(t.Context(), moved)
 	must(t, err)
 
-	// A table that the copy does not know would lose its rows.
+	// A table that the copy does not know would lose its rows. The derived ones are compared below.
 	var counts string
 	must(t, db.QueryRow(`SELECT 'SELECT ' || group_concat('(SELECT count(*) FROM ' || name || ')', ' + ') FROM sqlite_master
-		WHERE type = 'table' AND name NOT IN ('pinion_versions', 'sqlite_sequence')`).Scan(&counts))
+		WHERE type = 'table' AND name NOT IN ('pinion_versions', 'sqlite_sequence', 'resources', 'listings', 'resource_counts', 'mentions')`).Scan(&counts))
 	var rows int
 	if must(t, db.QueryRow(counts).Scan(&rows)); copied != rows {
 		t.Errorf("%d of %d rows were copied", copied, rows)
 	}
 
 	for _, l := range []*ledger.Ledger{old, moved} {
-		must(t, l.View(t.Context(), target.Scope{Project: "shop", Environment: "default"}, func(tx *ledger.Tx) error {
+		scope := target.Scope{Project: "shop", Environment: "default"}
+		if all := wantInventoryOfRecords(t, l, []target.Scope{scope}, inventory.Filter{Scope: scope, Type: inventory.Native}); len(all) != 3 {
+			t.Errorf("the inventory is %+v", all)
+		}
+		must(t, l.View(t.Context(), target.Scope{Project: "shop", Environment: "prod"}, func(tx *ledger.Tx) error {
+			owner, err := tx.Owner("terraform/default/shop/default/default/dns/terraform.tfstate", target.Location{})
+			if owner == nil || owner.Name != "dns" {
+				t.Errorf("the state of dns belongs to %+v", owner)
+			}
+			return err
+		}))
+		must(t, l.View(t.Context(), scope, func(tx *ledger.Tx) error {
 			records, err := tx.Records()
 			must(t, err)
 			dns := records["dns"]
@@ -70,7 +82,8 @@ func TestVersionOnesStepsLeasesAndApprovalsGetRowsOnBothDatabases(t *testing.T) 
 	const rows = `
 		CREATE TABLE pinion_versions (id %s, version_id BIGINT, is_applied BOOLEAN, tstamp TIMESTAMP DEFAULT CURRENT_TIMESTAMP);
 		INSERT INTO pinion_versions (version_id, is_applied) VALUES (0, true), (1, true);
-		INSERT INTO targets VALUES ('shop', 'default', 'a', '{"attempts": 2, "open": {"number": 2, "holder": "h", "run": "r", "admission": {},
+		INSERT INTO targets VALUES ('shop', 'default', 'a', '{"attempts": 2, "resources": [{"id": 7, "resource_name": "a", "own": true, "type": "native",
+			"state": "provisioning", "created_at": "2020-01-01T00:00:00Z", "updated_at": "2020-01-01T00:00:00Z"}], "open": {"number": 2, "holder": "h", "run": "r", "admission": {},
 			"cleared": {"writes": ["one", "two"]}, "steps": [{"name": "one", "verdict": {"outcome": "Succeeded"}},
 			{"name": "two", "worker": "w", "until": "2020-01-02T00:00:00Z", "verdict": {"outcome": "Running"}, "in_flight": ["x.a"], "doomed": ["x.b"]}]}}', 'w', '');
 		INSERT INTO attempts VALUES ('shop', 'default', 'a', 'g', 1, '{"number": 1, "holder": "g", "run": "q"}');
@@ -87,6 +100,9 @@ func TestVersionOnesStepsLeasesAndApprovalsGetRowsOnBothDatabases(t *testing.T) 
 		l, err := ledger.Open(t.Context(), dsn)
 		must(t, err)
 		defer l.Close()
+		if all := wantInventoryOfRecords(t, l, []target.Scope{{Project: "shop", Environment: "default"}}); len(all) != 1 || all[0].State != inventory.Failed {
+			t.Errorf("on %s, the inventory is %+v", driver, all)
+		}
 		leases, err := l.Leases(t.Context(), "w")
 		must(t, errors.Join(err, l.View(t.Context(), target.Scope{Project: "shop", Environment: "default"}, func(tx *ledger.Tx) error {
 			records, err := tx.Records()

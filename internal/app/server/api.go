@@ -23,8 +23,10 @@ var openAPI []byte
 
 // Inventory is what the API reads and changes.
 type Inventory interface {
-	// Resources come sorted by ID.
-	Resources(context.Context, inventory.Filter) ([]inventory.Resource, error)
+	// ResourcesAfter lists the first few chosen resources whose ID is above after, by ID.
+	ResourcesAfter(ctx context.Context, f inventory.Filter, after inventory.ID, limit int) ([]inventory.Resource, error)
+	// Resource refuses with inventory.ErrNoSuchResource.
+	Resource(context.Context, inventory.ID) (inventory.Resource, error)
 	// Callback wakes whatever waits for the resource. It refuses with inventory.ErrNoSuchResource or ErrNotDelegated.
 	Callback(context.Context, inventory.ID, inventory.Callback) (inventory.Resource, error)
 }

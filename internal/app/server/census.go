@@ -26,7 +26,7 @@ var (
 )
 
 // census counts the inventory at each scrape.
-type census func(context.Context) ([]inventory.Resource, error)
+type census func(context.Context) (inventory.Counts, error)
 
 func (census) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{inventoryUp, resourcesByType, externalHealthy, externalFailed, externalByState} {
@@ -40,18 +40,16 @@ func (read census) Collect(metrics chan<- prometheus.Metric) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
-	resources, err := read(ctx)
+	counts, err := read(ctx)
 	if err != nil {
 		gauge(inventoryUp, 0)
 		return
 	}
 
 	types, states := map[inventory.Type]int{}, map[inventory.ExternalState]int{}
-	for _, resource := range resources {
-		if resource.State != inventory.Terminated {
-			types[resource.Type]++
-			states[resource.ExternalState]++
-		}
+	for class, n := range counts {
+		types[class.Type] += n
+		states[class.ExternalState] += n
 	}
 	gauge(inventoryUp, 1)
 	gauge(externalHealthy, states[inventory.Healthy])

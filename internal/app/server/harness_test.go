@@ -65,8 +65,16 @@ func (w *world) Take(project target.Project, header http.Header, _ []byte) error
 	return nil
 }
 
-func (w *world) Resources(_ context.Context, filter inventory.Filter) ([]inventory.Resource, error) {
-	return slices.DeleteFunc(slices.Clone(w.resources), func(r inventory.Resource) bool { return !filter.Matches(r) }), w.broken
+func (w *world) ResourcesAfter(_ context.Context, filter inventory.Filter, after inventory.ID, limit int) ([]inventory.Resource, error) {
+	chosen := slices.DeleteFunc(slices.Clone(w.resources), func(r inventory.Resource) bool { return !filter.Matches(r) || r.ID <= after })
+	return chosen[:min(limit, len(chosen))], w.broken
+}
+
+func (w *world) Resource(_ context.Context, id inventory.ID) (inventory.Resource, error) {
+	if i := slices.IndexFunc(w.resources, func(r inventory.Resource) bool { return r.ID == id }); i >= 0 {
+		return w.resources[i], w.broken
+	}
+	return inventory.Resource{}, inventory.ErrNoSuchResource
 }
 
 func (w *world) Callback(_ context.Context, id inventory.ID, callback inventory.Callback) (inventory.Resource, error) {

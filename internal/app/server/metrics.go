@@ -33,11 +33,11 @@ type Metrics struct {
 	temporal *families
 }
 
-// NewMetrics makes a registry of its own. Each scrape calls resources for the whole inventory.
-func NewMetrics(resources func(context.Context) ([]inventory.Resource, error)) *Metrics {
+// NewMetrics makes a registry of its own. Each scrape calls count.
+func NewMetrics(count func(context.Context) (inventory.Counts, error)) *Metrics {
 	registry := prometheus.NewRegistry()
 	temporal := &families{byName: map[string]prometheus.Collector{}}
-	registry.MustRegister(census(resources), temporal,
+	registry.MustRegister(census(count), temporal,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	in := promauto.With(registry)
 	return &Metrics{

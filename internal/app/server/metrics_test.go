@@ -19,7 +19,7 @@ import (
 
 var prod = target.Scope{Project: "shop", Environment: "prod"}
 
-func empty(context.Context) ([]inventory.Resource, error) { return nil, nil }
+func empty(context.Context) (inventory.Counts, error) { return nil, nil }
 
 func scrape(t *testing.T, m *Metrics) string {
 	t.Helper()
@@ -57,11 +57,15 @@ func TestInventoryIsReadAtEachScrape(t *testing.T) {
 		{Type: inventory.Delegated, ExternalState: inventory.Error, State: inventory.Terminated},
 	}
 	var broken error
-	m := NewMetrics(func(ctx context.Context) ([]inventory.Resource, error) {
+	m := NewMetrics(func(ctx context.Context) (inventory.Counts, error) {
 		if _, ok := ctx.Deadline(); !ok {
 			t.Error("the read has no time-out")
 		}
-		return resources, broken
+		counts := inventory.Counts{}
+		for _, r := range resources {
+			counts.Add(r, 1)
+		}
+		return counts, broken
 	})
 	wantLines(t, scrape(t, m), "pinion_inventory_up 1",
 		`pinion_resources{type="native"} 2`, `pinion_resources{type="delegated"} 4`, `pinion_resources{type="external"} 0`,

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"maps"
 	"net/http"
 	"net/url"
@@ -33,22 +34,17 @@ func (s api) list(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	resources, err := s.Inventory.Resources(r.Context(), q.Filter)
+	// One more than fits shows whether there is a following page.
+	resources, err := s.Inventory.ResourcesAfter(r.Context(), q.Filter, q.after, q.limit+1)
 	if err != nil {
 		return err
 	}
 	p := page{
 		Project: q.Project, Environment: q.Environment, Application: q.Application, Type: q.Type, Provider: q.Provider,
-		Resources: []inventory.Resource{},
+		Resources: append([]inventory.Resource{}, resources...),
 	}
-	for _, resource := range resources {
-		if len(p.Resources) == q.limit {
-			p.Next = p.Resources[q.limit-1].ID
-			break
-		}
-		if resource.ID > q.after {
-			p.Resources = append(p.Resources, resource)
-		}
+	if len(resources) > q.limit {
+		p.Resources, p.Next = resources[:q.limit], resources[q.limit-1].ID
 	}
 	return reply(w, http.StatusOK, p)
 }
@@ -58,15 +54,13 @@ func (s api) show(w http.ResponseWriter, r *http.Request) error {
 	if !ok {
 		return errNoResource
 	}
-	resources, err := s.Inventory.Resources(r.Context(), inventory.Filter{})
-	if err != nil {
+	resource, err := s.Inventory.Resource(r.Context(), id)
+	if errors.Is(err, inventory.ErrNoSuchResource) {
+		return errNoResource
+	} else if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(resources, func(resource inventory.Resource) bool { return resource.ID == id })
-	if i < 0 {
-		return errNoResource
-	}
-	return reply(w, http.StatusOK, resources[i])
+	return reply(w, http.StatusOK, resource)
 }
 
 var errNoResource = refuse(http.StatusNotFound, "no resource has this id: /api/resources lists them")

@@ -3,6 +3,7 @@ package inventory
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"pinion/internal/rules/target"
@@ -95,15 +96,17 @@ type Resource struct {
 // Filter chooses resources. An empty field matches all.
 type Filter struct {
 	target.Scope
-	Application string `json:"application,omitempty"`
-	Type        Type   `json:"type,omitempty"`
-	Provider    string `json:"provider,omitempty"`
+	Application string        `json:"application,omitempty"`
+	Type        Type          `json:"type,omitempty"`
+	Provider    string        `json:"provider,omitempty"`
+	Targets     []target.Name `json:"targets,omitempty"`
 }
 
 // Matches reports whether the filter chooses the resource.
 func (f Filter) Matches(r Resource) bool {
 	return fits(f.Project, r.Project) && fits(f.Environment, r.Environment) &&
-		fits(f.Application, r.Application) && fits(f.Type, r.Type) && fits(f.Provider, r.Provider)
+		fits(f.Application, r.Application) && fits(f.Type, r.Type) && fits(f.Provider, r.Provider) &&
+		(len(f.Targets) == 0 || slices.Contains(f.Targets, r.Target))
 }
 
 func fits[T ~string](wanted, actual T) bool { return wanted == "" || wanted == actual }

@@ -1,13 +1,11 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net"
 	"net/http"
 	"os"
-	"slices"
 	"time"
 
 	"pinion/internal/app/client"
@@ -52,12 +50,11 @@ type resources struct {
 
 // Callback records another system's word on a delegated resource, and wakes the workflow that waits for it.
 func (r resources) Callback(ctx context.Context, id inventory.ID, c inventory.Callback) (inventory.Resource, error) {
-	all, err := r.Resources(ctx, inventory.Filter{})
-	at := slices.IndexFunc(all, func(res inventory.Resource) bool { return res.ID == id })
-	if err != nil || at < 0 {
-		return inventory.Resource{}, cmp.Or(err, inventory.ErrNoSuchResource)
+	about, err := r.Resource(ctx, id)
+	if err != nil {
+		return inventory.Resource{}, err
 	}
-	res, err := r.attempts.RecordCallback(ctx, all[at], c)
+	res, err := r.attempts.RecordCallback(ctx, about, c)
 	if err != nil {
 		return inventory.Resource{}, err
 	}

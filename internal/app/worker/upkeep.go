@@ -47,7 +47,7 @@ func (w *Worker) keepSchedules(ctx context.Context, c *client.Client, set map[ta
 }
 
 func (w *Worker) keepFollowing(ctx context.Context, c *client.Client) error {
-	ids, err := query.Reader{Ledger: w.ledger}.Where(ctx, steps.Followed)
+	ids, err := query.Reader{Ledger: w.ledger}.Delegating(ctx, steps.Followed)
 	for _, id := range ids {
 		if w.equipment.Projects[id.Project] != nil {
 			err = errors.Join(err, c.StartFollowing(ctx, w.settings.Limits.Following(id)))

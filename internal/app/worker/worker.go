@@ -19,13 +19,11 @@ import (
 	"pinion/internal/adapter/vault"
 	"pinion/internal/app/server"
 	"pinion/internal/engine/attempt"
-	"pinion/internal/engine/query"
 	"pinion/internal/engine/source"
 	"pinion/internal/engine/workdir"
 	"pinion/internal/platform/datadir"
 	"pinion/internal/platform/process"
 	"pinion/internal/rules/approval"
-	"pinion/internal/rules/inventory"
 	"pinion/internal/rules/job"
 	"pinion/internal/rules/policy"
 	"pinion/internal/rules/problem"
@@ -123,9 +121,7 @@ func Open(ctx context.Context, s Settings) (_ *Worker, err error) {
 	if w.ledger, err = OpenLedger(ctx, s.Dir, s.Ledger); err != nil {
 		return nil, err
 	}
-	w.Metrics = server.NewMetrics(func(ctx context.Context) ([]inventory.Resource, error) {
-		return query.Reader{Ledger: w.ledger}.Resources(ctx, inventory.Filter{})
-	})
+	w.Metrics = server.NewMetrics(w.ledger.CountResources)
 	has.Own, err = s.Dir.NewWorkerDir()
 	return w, err
 }

@@ -11,6 +11,7 @@ import (
 	"pinion/internal/rules/inventory"
 	"pinion/internal/rules/job"
 	"pinion/internal/rules/problem"
+	"pinion/internal/rules/target"
 )
 
 type resourceList struct {
@@ -31,13 +32,13 @@ func (s *starter) resources() *cobra.Command {
 			}
 			defer src.close()
 			f.Scope = src.scope
+			for _, name := range s.targets {
+				f.Targets = append(f.Targets, target.Name(name))
+			}
 			all, err := client.Ask[[]inventory.Resource](ctx, src.read, job.Question{Topic: job.ResourcesTopic, Scope: src.scope, Filter: f})
 			if err != nil {
 				return err
 			}
-			all = slices.DeleteFunc(all, func(r inventory.Resource) bool {
-				return len(s.targets) > 0 && !slices.Contains(s.targets, string(r.Target))
-			})
 			if s.json {
 				return printJSON(resourceList{all})
 			}

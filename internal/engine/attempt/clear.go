@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"pinion/internal/adapter/ledger"
@@ -149,20 +148,16 @@ func (a *Attempts) ClaimLocation(ctx context.Context, c gate.Case, location targ
 		return result.Blocked.For(result.StateKeyTaken, "Its checkout names the state at %s, which is that of %s in %s.", location, id.Name, id.Environment).
 			Then("Give each Target a key or a workspace of its own. If this one was renamed, declare the other's state_key.").Err()
 	}
-	environments, err := a.Ledger.Environments(ctx, w.Run.Project)
-	for _, env := range environments {
-		scope := target.Scope{Project: w.Run.Project, Environment: env}
-		err = errors.Join(err, a.Ledger.View(ctx, scope, func(tx *ledger.Tx) error {
-			records, err := tx.Records()
-			for _, name := range slices.Sorted(maps.Keys(records)) {
-				own := env == w.Run.Environment && (name == w.Item.Name || name == w.Item.Renames) || name == w.Item.Name && !c.Catalog.HasMatrix && c.Record().Left != ""
-				if r := records[name]; r.Location == location && r.Holds() && !r.OnlySeen() && !own {
-					return taken(scope.ID(name))
-				}
-			}
-			return err
-		}))
-	}
+	err := a.Ledger.View(ctx, w.Run.Scope, func(tx *ledger.Tx) error {
+		other, err := tx.Located(location, func(r ledger.Other) bool {
+			own := r.Environment == w.Run.Environment && (r.Name == w.Item.Name || r.Name == w.Item.Renames) || r.Name == w.Item.Name && !c.Catalog.HasMatrix && c.Record().Left != ""
+			return r.Holds() && !r.OnlySeen() && !own
+		})
+		if other != nil {
+			return taken(target.Scope{Project: w.Run.Project, Environment: other.Environment}.ID(other.Name))
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}

@@ -165,7 +165,7 @@ func deriveAll(ctx context.Context, tx *sql.Tx) error {
 	err := scan(ctx, tx, `SELECT project, environment, target FROM records`, nil, list(&id.Project, &id.Environment, &id.Name),
 		func() error { ids = append(ids, id); return nil })
 	for i := 0; i < len(ids) && err == nil; i++ {
-		t := &Tx{scope: ids[i].Scope, ctx: ctx, tx: tx}
+		t := &Tx{scope: ids[i].Scope, ctx: ctx, tx: session{tx: tx}}
 		var data []byte
 		var r record.Record
 		err = t.each(`SELECT record FROM records WHERE project = $1 AND environment = $2 AND target = $3`, list(ids[i].Name), list(&data),

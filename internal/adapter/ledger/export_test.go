@@ -11,9 +11,9 @@ import (
 // Cost counts what the database reads for some work: pages on SQLite, and rows and index entries on PostgreSQL.
 func (l *Ledger) Cost(t *testing.T, work func()) int {
 	t.Helper()
-	before := l.reads(t)
+	before := l.counted(t)
 	work()
-	return l.reads(t) - before
+	return l.counted(t) - before
 }
 
 // OneConnection has all work go through the connection whose counters Cost reads.
@@ -21,12 +21,12 @@ func (l *Ledger) OneConnection() *sql.DB {
 	if !l.postgres {
 		_ = l.reader.Close()
 	}
-	l.reader = l.writer
+	l.reader, l.reads = l.writer, l.writes
 	l.writer.SetMaxOpenConns(1)
 	return l.writer
 }
 
-func (l *Ledger) reads(t *testing.T) (n int) {
+func (l *Ledger) counted(t *testing.T) (n int) {
 	conn, err := l.writer.Conn(t.Context())
 	if err != nil {
 		t.Fatal(err)

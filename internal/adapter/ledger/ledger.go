@@ -15,7 +15,9 @@ import (
 type Ledger struct {
 	// SQLite takes one writer at a time, so its writer is a pool of one. PostgreSQL has one pool for both.
 	reader, writer *sql.DB
-	postgres       bool
+	// reads and writes are nil on PostgreSQL.
+	reads, writes *prepared
+	postgres      bool
 	// asItIs keeps it from being migrated.
 	asItIs bool
 	// Clock is SQLite's time. PostgreSQL has its own, which all workers share.
@@ -28,7 +30,7 @@ type Tx struct {
 	Now   time.Time
 	scope target.Scope
 	ctx   context.Context
-	tx    *sql.Tx
+	tx    session
 
 	postgres bool
 }
@@ -45,10 +47,11 @@ func (l *Ledger) View(ctx context.Context, scope target.Scope, work func(*Tx) er
 }
 
 func (l *Ledger) transact(ctx context.Context, scope target.Scope, readOnly bool, work func(*Tx) error) error {
-	db := l.writer
+	db, statements := l.writer, l.writes
 	if readOnly {
-		db = l.reader
+		db, statements = l.reader, l.reads
 	}
+	statements.catchUp(ctx)
 	options := &sql.TxOptions{ReadOnly: readOnly}
 	if readOnly && l.postgres {
 		options.Isolation = sql.LevelRepeatableRead // A record and its steps are read one after the other.
@@ -58,7 +61,7 @@ func (l *Ledger) transact(ctx context.Context, scope target.Scope, readOnly bool
 		return failure(err)
 	}
 	defer tx.Rollback() //nolint:errcheck // after a commit there is nothing to roll back
-	t := &Tx{Now: l.Clock(), scope: scope, ctx: ctx, tx: tx, postgres: l.postgres}
+	t := &Tx{Now: l.Clock(), scope: scope, ctx: ctx, tx: session{tx, statements}, postgres: l.postgres}
 	if l.postgres && !readOnly {
 		// The time-out frees the lock of a worker that was cut off in the middle of a transaction.
 		err = t.exec(`SELECT set_config('idle_in_transaction_session_timeout', '10s', true),

@@ -109,6 +109,7 @@ func (l *Ledger) openSQLite(ctx context.Context, dsn string) error {
 	if l.writer, err = sql.Open("sqlite", source.String()); err != nil {
 		return err
 	}
+	l.reads, l.writes = newPrepared(l.reader), newPrepared(l.writer)
 	l.reader.SetMaxIdleConns(8)
 	if err := l.migrate(ctx, goose.DialectSQLite3); err != nil {
 		return fmt.Errorf("%s: %w", path, err)

@@ -37,6 +37,9 @@ func historyOutlivesPruning(t *testing.T, workers []*ledger.Ledger, scope target
 			must(t, tx.Archive(name, record.Closed{Number: n + 1, At: day(n + 1), Account: record.Account{Tally: "1 Create"}}))
 		}
 		must(t, tx.Prune(1))
+		if all, err := tx.History("", job.Period{Limit: 9}); len(all) != 4 || err != nil {
+			t.Errorf("the history of all Targets is %+v: %v", all, err)
+		}
 		for want, period := range map[string]job.Period{"[4 3 1]": {Limit: 9}, "[4]": {Limit: 1}, "[3]": {Since: day(2), Until: day(4), Limit: 9}} {
 			entries, err := tx.History("a", period)
 			var got []int

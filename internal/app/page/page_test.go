@@ -86,7 +86,7 @@ func TestARunThatGoesOn(t *testing.T) {
 	s.get(link+"?target=database", http.StatusOK, "first\nsecond\n", "<progress", "<script")
 
 	s.lost.Store(true)
-	wantNone(t, s.get(link, http.StatusOK, `Apply: <span class="outcome">Failed`, "no longer running"), "Awaits approval")
+	wantNone(t, s.get(link, http.StatusOK, `Apply: <span class="outcome">Failed`, "without a result"), "Awaits approval")
 	wantNone(t, s.get(link+"?target=gated", http.StatusOK, "never reported"), "<script")
 }
 

@@ -54,53 +54,89 @@ func (l *look) newRound(ctx context.Context, op result.Operation, rev, main tree
 }
 
 // advance reads how a round stands, and names the runs that are to start. Newest is the round of main's head.
-func (l *look) advance(ctx context.Context, round *forge.Round, newest forge.Round) (_ forge.Report, start []job.Start, err error) {
+func (l *look) advance(ctx context.Context, round *forge.Round, newest forge.Round) (forge.Report, []job.Start, error) {
 	var sections []forge.Section
+	var start []job.Start
 	for i := range round.Runs {
-		run, scope := &round.Runs[i], l.scope(round.Runs[i].Environment)
-		if i := slices.IndexFunc(l.watch.Refused, func(r job.Refused) bool { return r.Run == run.ID }); i >= 0 {
-			run.Refused = result.Failed.Because("%s", l.watch.Refused[i].Verdict.Reason)
-		}
-		found, err := l.standing(ctx, round.Operation, scope, run.ID)
+		run := &round.Runs[i]
+		found, due, err := l.follow(ctx, *round, run, newest)
 		if err != nil {
 			return forge.Report{}, nil, err
 		}
-		if run.Pinned = run.Pinned || found.Revision != ""; found.Outcome == "" {
-			var due bool
-			if due, found.Verdict = run.Unbegun(time.Now()); !found.Outcome.Final() && round.Operation != result.Plan && newest.Began.After(round.Began) {
-				if found, err = l.overtaken(ctx, round.Operation, round.Successor(*run, newest), newest.Ended); err != nil {
-					return forge.Report{}, nil, err
-				}
-			} else if due {
-				run.Start(l.name(*round, scope), time.Now())
-				start = append(start, job.Start{
-					Operation: round.Operation, RunKey: result.RunKey{Run: run.ID},
-					Request: job.Request{Project: scope.Project, Environment: scope.Environment, Ref: string(round.Revision), Targets: []target.Name{}},
-				})
-			}
-		} else if found.Revision != "" && (found.Revision != round.Revision || found.Operation != round.Operation) {
-			found = result.Run{Verdict: forge.Lost(round.Operation)} // Someone has given its ID to another run.
-		} else if round.Operation == result.Plan && found.Outcome.Final() {
-			run.Covers = covered(found)
+		if due {
+			start = append(start, l.start(*round, run))
 		}
-		found.Operation, found.Scope, found.Run, found.Revision = round.Operation, scope, run.ID, round.Revision
-		found.Details = cmp.Or(found.Details, l.Scheduler.Link(run.ID, string(run.ID), ""))
-		section := forge.Section{Run: found}
-		if run.Pinned || !found.Outcome.Final() {
-			section.Page = l.Page(scope, run.ID, round.Began.Add(linkLife))
-		}
-		sections = append(sections, section)
+		sections = append(sections, l.section(*round, *run, found))
 	}
-	report := forge.NewReport(round.Operation, round.Revision, sections)
-	if round.Operation == result.Promote {
-		if report, err = l.promoted(ctx, *round, sections[0]); err != nil {
-			return report, nil, err
-		}
+	report, err := l.report(ctx, *round, sections)
+	if err != nil {
+		return forge.Report{}, nil, err
 	}
-	if round.Ended = report.Outcome.Final(); !round.Ended && round.Began.After(l.seen.Going) {
+	round.Ended = report.Outcome.Final()
+	if !round.Ended && round.Began.After(l.seen.Going) {
 		l.seen.Going = round.Began
 	}
-	return report, start, err
+	return report, start, nil
+}
+
+// follow reads one run's result so far, and notes in the run what later looks need. Due means that it is to be started.
+func (l *look) follow(ctx context.Context, round forge.Round, run *forge.Run, newest forge.Round) (_ result.Run, due bool, _ error) {
+	if i := slices.IndexFunc(l.watch.Refused, func(r job.Refused) bool { return r.Run == run.ID }); i >= 0 {
+		run.Refused = result.Failed.Because("%s", l.watch.Refused[i].Verdict.Reason)
+	}
+	found, err := l.standing(ctx, round.Operation, l.scope(run.Environment), run.ID)
+	if err != nil {
+		return result.Run{}, false, err
+	}
+	pinned := found.Revision != ""
+	run.Pinned = run.Pinned || pinned
+	switch {
+	case found.Outcome == "":
+		return l.unbegun(ctx, round, *run, newest)
+	case pinned && (found.Revision != round.Revision || found.Operation != round.Operation):
+		found = result.Run{Verdict: forge.Lost(round.Operation)} // Someone has given its ID to another run.
+	case round.Operation == result.Plan && found.Outcome.Final():
+		run.Covers = covered(found)
+	}
+	return found, false, nil
+}
+
+// unbegun is follow for a run that is not going on, and of which the ledger has nothing.
+func (l *look) unbegun(ctx context.Context, round forge.Round, run forge.Run, newest forge.Round) (_ result.Run, due bool, _ error) {
+	due, verdict := run.Unbegun(time.Now())
+	if verdict.Outcome.Final() || round.Operation == result.Plan || !newest.Began.After(round.Began) {
+		return result.Run{Verdict: verdict}, due, nil
+	}
+	found, err := l.overtaken(ctx, round.Operation, round.Successor(run, newest), newest.Ended)
+	return found, false, err
+}
+
+// start gives the run a new ID, and returns the request for it.
+func (l *look) start(round forge.Round, run *forge.Run) job.Start {
+	scope := l.scope(run.Environment)
+	run.Start(l.name(round, scope), time.Now())
+	return job.Start{
+		Operation: round.Operation, RunKey: result.RunKey{Run: run.ID},
+		Request: job.Request{Project: scope.Project, Environment: scope.Environment, Ref: string(round.Revision), Targets: []target.Name{}},
+	}
+}
+
+// section completes a run's result with its names and links.
+func (l *look) section(round forge.Round, run forge.Run, found result.Run) forge.Section {
+	found.Operation, found.Scope, found.Run, found.Revision = round.Operation, l.scope(run.Environment), run.ID, round.Revision
+	found.Details = cmp.Or(found.Details, l.Scheduler.Link(run.ID, string(run.ID), ""))
+	section := forge.Section{Run: found}
+	if run.Pinned || !found.Outcome.Final() {
+		section.Page = l.Page(found.Scope, run.ID, round.Began.Add(linkLife))
+	}
+	return section
+}
+
+func (l *look) report(ctx context.Context, round forge.Round, sections []forge.Section) (forge.Report, error) {
+	if round.Operation == result.Promote {
+		return l.promoted(ctx, round, sections[0])
+	}
+	return forge.NewReport(round.Operation, round.Revision, sections), nil
 }
 
 // overtaken is the result of a run that had not begun when a newer commit came. Started now, it would repeat whatever
@@ -135,8 +171,13 @@ func (l *look) standing(ctx context.Context, op result.Operation, scope target.S
 		return run, nil
 	}
 	l.runs[id] = result.Run{} // That ends a chain which leads back here.
-	run, err := l.soFar(ctx, op, scope, id)
-	if run.Operation = cmp.Or(run.Operation, op); err == nil && run.SupersededBy != "" {
+	found, err := l.Reader.Confirmed(ctx, scope, id)
+	run := *cmp.Or(found, &result.Run{})
+	if run.Cause == result.Unfinished {
+		// The report on a lost run is the last one, so a Target that outlives the run would show as Running for ever.
+		run.Targets = slices.DeleteFunc(run.Targets, func(t result.Target) bool { return !t.Outcome.Final() })
+	}
+	if run.Operation = cmp.Or(run.Operation, op); run.SupersededBy != "" {
 		var replacement result.Run
 		if replacement, err = l.standing(ctx, op, scope, run.SupersededBy); replacement.Outcome == "" {
 			replacement.Verdict = forge.Lost(op)
@@ -145,32 +186,6 @@ func (l *look) standing(ctx context.Context, op result.Operation, scope target.S
 	}
 	l.runs[id] = run
 	return run, err
-}
-
-func (l *look) soFar(ctx context.Context, op result.Operation, scope target.Scope, id result.RunID) (result.Run, error) {
-	found, err := l.Reader.SoFar(ctx, scope, id)
-	// A promotion is Superseded a moment before it names its successor.
-	if found != nil && found.Outcome.Final() && (found.Outcome != result.Superseded || found.SupersededBy != "") {
-		return *found, err
-	}
-	running := false
-	if err == nil {
-		// It may end between the two questions.
-		if running, err = l.Scheduler.Running(ctx, string(id)); err == nil && !running {
-			found, err = l.Reader.SoFar(ctx, scope, id)
-		}
-	}
-	switch {
-	case err != nil || found == nil && !running:
-		return result.Run{}, err
-	case found == nil:
-		return result.Run{Verdict: result.Verdict{Outcome: result.Running}}, nil
-	case running && found.Outcome.Final():
-		found.Verdict = result.Verdict{Outcome: result.Running}
-	case !running && !found.Outcome.Final():
-		found.Verdict, found.Targets = forge.Lost(op), slices.DeleteFunc(found.Targets, func(t result.Target) bool { return !t.Outcome.Final() })
-	}
-	return *found, nil
 }
 
 func covered(run result.Run) (names []target.Name) {

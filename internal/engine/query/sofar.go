@@ -15,7 +15,7 @@ import (
 
 // SoFar is the result of a run's newest execution. Until that has ended it is Running, with the Targets that have begun.
 // It is nil if no worker has pinned the run, or if its results are no longer kept. It reads only the ledger, and so cannot
-// tell that a run was lost: Standing can. A scope with no environment is that of a promotion.
+// tell that a run was lost: Confirmed can. A scope with no environment is that of a promotion.
 func (r Reader) SoFar(ctx context.Context, scope target.Scope, run result.RunID) (soFar *result.Run, err error) {
 	if scope.Environment == "" {
 		return r.Promotion(ctx, scope.Project, run)

@@ -106,7 +106,7 @@ func TestARunSoFar(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for name, test := range map[string]func(growing){"grows": itGrows, "restarts": aNewStartHidesTheOldResult, "lost": aLostRunIsFailed, "live": aLiveLogGivesItsEnd} {
+		for name, test := range map[string]func(growing){"grows": itGrows, "restarts": aNewStartHidesTheOldResult, "lost": aLostRunIsFailed, "confirmed": itsWorkflowConfirmsIt, "live": aLiveLogGivesItsEnd} {
 			t.Run(driver+"/"+name, func(t *testing.T) {
 				test(growing{t, query.Reader{Ledger: l}, target.Scope{Project: "shop", Environment: target.Environment(name)}})
 			})
@@ -145,6 +145,31 @@ func aLostRunIsFailed(g growing) {
 		"Apply Failed at a: again=Failed done=Succeeded gated=Pending+d overtaken=Failed writing=Running")
 	g.wantStanding(func(string) (bool, error) { return false, nil }, "Apply Failed at a: again=Failed done=Succeeded gated=Failed overtaken=Failed writing=Running")
 	g.wantStanding(func(string) (bool, error) { g.end(); return false, nil }, "Apply Succeeded at a: done=Succeededwhole")
+}
+
+func itsWorkflowConfirmsIt(g growing) {
+	want := func(running bool, want string) {
+		g.Helper()
+		g.Running = func(context.Context, string) (bool, error) { return running, nil }
+		if run, err := g.Confirmed(g.Context(), g.scope, applyKey.Run); err != nil || outlineOf(run) != want {
+			g.Errorf("got %s (%v)\nwant %s", outlineOf(run), err, want)
+		}
+	}
+	want(false, "nil")
+	want(true, " Running at :")
+	g.pin(applyKey, "a")
+	want(true, "Apply Running at a:")
+	want(false, "Apply Failed at a:")
+	g.Running = func(context.Context, string) (bool, error) { return false, errors.New("away") }
+	if run, err := g.Confirmed(g.Context(), g.scope, applyKey.Run); err == nil {
+		g.Errorf("with no answer from Temporal, got %s", outlineOf(run))
+	}
+	g.write(func(tx *ledger.Tx) error {
+		run := result.Run{Operation: result.Apply, Revision: "a", Verdict: result.Verdict{Outcome: result.Superseded}}
+		return errors.Join(ledger.Summaries.Put(tx, applyKey, "", run), tx.End(applyKey))
+	})
+	want(true, "Apply Running at a:")
+	want(false, "Apply Superseded at a:")
 }
 
 func aLiveLogGivesItsEnd(g growing) {

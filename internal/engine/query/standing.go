@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"pinion/internal/adapter/ledger"
-	"pinion/internal/rules/gate"
 	"pinion/internal/rules/job"
 	"pinion/internal/rules/record"
 	"pinion/internal/rules/result"
@@ -35,38 +34,22 @@ type Focus struct {
 	LiveBytes int64
 }
 
-// Standing is SoFar for a person to read: a run whose workflow has gone without a result is Failed, and so is not Running for ever.
+// Standing is Confirmed for a person to read. It is nil until the run has pinned its commit, and does not wait long for Temporal.
 func (r Reader) Standing(ctx context.Context, scope target.Scope, run result.RunID, focus Focus) (*Standing, error) {
 	s, _, err := r.standing(ctx, scope, run, focus)
-	if s == nil || s.Outcome.Final() {
-		return s, err
+	if s == nil {
+		return nil, err
 	}
 	asking, cancel := context.WithTimeout(ctx, askWait)
 	defer cancel()
-	if running, err := r.Running(asking, string(run)); err != nil {
+	hurried := r
+	hurried.Running = func(_ context.Context, id string) (bool, error) { return r.Running(asking, id) }
+	confirmed, err := hurried.confirm(ctx, scope, run, focus, s)
+	if errors.Is(err, errNoAnswer) {
 		s.Warnings = append(s.Warnings, "Temporal did not say whether this run is still going. This is what the ledger has of it.")
 		return s, nil
-	} else if running {
-		return s, nil
 	}
-	// It may have ended well since the first look.
-	s, records, err := r.standing(ctx, scope, run, focus)
-	if s == nil || s.Outcome.Final() {
-		return s, err
-	}
-	s.Verdict = s.Operation.Says(result.Failed.For(result.Unfinished, "Its workflow is no longer running, and left no result. It may have been terminated.").
-		Then("Start the run again."))
-	for i, t := range s.Targets {
-		// A slot outlives its run.
-		if open := records[t.Target].Open; open != nil && open.RunKey == s.RunKey {
-			if going, err := r.going(asking, scope.ID(t.Target), open); !going && err == nil {
-				s.Targets[i].Verdict, s.Targets[i].Awaiting = gate.Status(scope.ID(t.Target), records, gate.Head{}, false).Verdict, nil
-			}
-		} else if !t.Outcome.Final() {
-			s.Targets[i].Verdict = s.Verdict
-		}
-	}
-	return s, nil
+	return confirmed, err
 }
 
 func (r Reader) standing(ctx context.Context, scope target.Scope, id result.RunID, focus Focus) (s *Standing, records record.Records, err error) {

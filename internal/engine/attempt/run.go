@@ -26,7 +26,8 @@ func (a *Attempts) StartRun(ctx context.Context, run job.Run, work digest.Digest
 		if started, err = tx.Start(ledger.Run{RunKey: run.Key(), Work: work, Started: tx.Now}, retried); err != nil {
 			return err
 		}
-		if err := ledger.Origins.Put(tx, run.Key(), target.Name(run.Revision), job.Origin{Operation: run.Operation, Main: run.Main, Branch: run.Branch, By: by}); err != nil {
+		origin := job.Origin{Operation: run.Operation, Main: run.Main, Branch: run.Branch, Queued: run.Queued, By: by}
+		if err := ledger.Origins.Put(tx, run.Key(), target.Name(run.Revision), origin); err != nil {
 			return err
 		}
 		if records, err = tx.Records(); err != nil || run.Operation != result.Apply || head == nil {
@@ -84,7 +85,7 @@ func (a *Attempts) Pinned(ctx context.Context, run job.Run, op result.Operation)
 	run.Operation = op
 	err := a.Ledger.View(ctx, run.Scope, func(tx *ledger.Tx) error {
 		origin, err := originOf(tx, run)
-		run.Main, run.Branch = origin.Main, origin.Branch
+		run.Main, run.Branch, run.Queued = origin.Main, origin.Branch, origin.Queued
 		return err
 	})
 	return run, err

@@ -7,6 +7,7 @@ import (
 
 	"pinion/internal/adapter/git"
 	"pinion/internal/rules/approval"
+	"pinion/internal/rules/forge"
 	"pinion/internal/rules/gate"
 	"pinion/internal/rules/job"
 	"pinion/internal/rules/problem"
@@ -45,6 +46,9 @@ func (p *Project) Situation(ctx context.Context, start job.Start, run *job.Run) 
 			Then("Keep the name: state keys and the ledger's records depend on it.").Err()
 	}
 	if run.Scope = s.Pinned.Scope; s.Branch {
+		if run.Queued, err = p.Repo.OnlyUnder(ctx, forge.QueueBranches(p.Main), run.Revision); err != nil {
+			return s, err
+		}
 		// Main's policies judge the branch. Its own would stop every Target once they are merged.
 		if _, problems, err := p.Policies(ctx, run.Revision); len(problems) > 0 || err != nil {
 			return s, cmp.Or[error](err, &registry.InvalidError{Problems: problems})

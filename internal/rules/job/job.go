@@ -67,6 +67,8 @@ type Run struct {
 	// Main is main's head as the run began. Branch marks a Plan of a commit that is not on it.
 	Main   tree.Revision `json:"main,omitempty"`
 	Branch bool          `json:"branch,omitempty"`
+	// Queued marks a Plan of a merge queue's commit. No history has it: workers read it from the run's Origin.
+	Queued bool `json:"-"`
 	// Started is by the ledger's clock, as leases are.
 	Started time.Time `json:"started"`
 	// Asked is when a promotion began, or the first of those that it replaces. Its Applies have it too.
@@ -85,6 +87,7 @@ type Origin struct {
 	Operation result.Operation `json:"operation"`
 	Main      tree.Revision    `json:"main"`
 	Branch    bool             `json:"branch,omitempty"`
+	Queued    bool             `json:"queued,omitempty"`
 	By        result.Person    `json:"by,omitzero"`
 }
 

@@ -14,6 +14,7 @@ import (
 	"pinion/internal/engine/steps"
 	"pinion/internal/engine/workdir"
 	"pinion/internal/rules/change"
+	"pinion/internal/rules/forge"
 	"pinion/internal/rules/gate"
 	"pinion/internal/rules/job"
 	"pinion/internal/rules/problem"
@@ -22,7 +23,7 @@ import (
 )
 
 // Plan previews one Target by the rules of Apply, and returns its result in brief. It takes no slot and no lock,
-// and stores nothing but that result and, for a branch, what its reviewers have seen.
+// and stores nothing but that result and, for a branch, what its reviewers will see.
 func (p *Previewer) Plan(ctx context.Context, work job.Work) (result.Target, error) {
 	ctx, w, leave, err := p.enter(ctx, work, result.Plan)
 	if err != nil {
@@ -45,12 +46,22 @@ func (p *Previewer) Plan(ctx context.Context, work job.Work) (result.Target, err
 		if plan.found != nil {
 			export = plan.found.JSON
 		}
-		if plan.found != nil && w.Run.Branch {
-			review := gate.Review{Run: w.Run.ID, Plan: plan.found.Whole().Seen()}
-			err = errors.Join(err, tx.KeepReview(w.Item.Name, w.Catalog.Coverage[w.Item.Name].Sum(), review))
-		}
-		return errors.Join(err, store(tx, w, full, export, result.CreatePreview, notes))
+		return errors.Join(err, plan.keepReview(tx), store(tx, w, full, export, result.CreatePreview, notes))
 	})
+}
+
+// keepReview lets an Apply be compared only with a plan that people were shown. Whoever starts a Plan gets its result. A
+// worker's own Plan of a pull request reaches them only with the comment, and that of a merge queue comes after the review.
+func (p *planning) keepReview(tx *ledger.Tx) error {
+	run, name := p.w.Run, p.w.Item.Name
+	if p.found == nil || !run.Branch || run.Queued {
+		return nil
+	}
+	fingerprint, review := p.w.Catalog.Coverage[name].Sum(), gate.Review{Run: run.ID, Plan: p.found.Whole().Seen()}
+	if forge.PlansAPull(run.Scope, run.ID) {
+		return tx.KeepUnshown(run.Key(), name, fingerprint, review)
+	}
+	return tx.KeepReview(name, fingerprint, review)
 }
 
 type planning struct {

@@ -102,6 +102,10 @@ func (p pullLook) open(ctx context.Context, again bool) (err error) {
 		return err
 	}
 	p.seen.Start = start
+	if report.Outcome.Good() {
+		// A green status may merge the pull request at once, and its Apply needs the review that the comment makes.
+		return errors.Join(p.say(ctx, report), p.tell(ctx, plan, report), p.notes.keep(ctx))
+	}
 	return errors.Join(p.tell(ctx, plan, report), p.say(ctx, report), p.notes.keep(ctx))
 }
 
@@ -213,9 +217,22 @@ func (p pullLook) say(ctx context.Context, report forge.Report) error {
 		return nil
 	}
 	body := p.Comment(report)
-	err := p.forge.Say(ctx, p.pull.Number, ours.ID, body)
-	if err == nil {
-		n.Gist, n.Said, n.Restored = gist, digest.Of(strings.TrimSpace(body)), changed
+	if err := p.forge.Say(ctx, p.pull.Number, ours.ID, body); err != nil {
+		return err
+	}
+	if err := p.markShown(ctx, report); err != nil {
+		return err
+	}
+	n.Gist, n.Said, n.Restored = gist, digest.Of(strings.TrimSpace(body)), changed
+	return nil
+}
+
+// markShown makes reviews of the Plans whose results the comment now has.
+func (p pullLook) markShown(ctx context.Context, report forge.Report) (err error) {
+	for _, s := range report.Sections {
+		if report.Operation == result.Plan && s.Outcome.Final() {
+			err = errors.Join(err, p.Reader.Ledger.Update(ctx, s.Scope, func(tx *ledger.Tx) error { return tx.MarkShown(s.RunKey, s.Targets) }))
+		}
 	}
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -114,7 +113,7 @@ func (l *look) unbegun(ctx context.Context, round forge.Round, run forge.Run, ne
 // start gives the run a new ID, and returns the request for it.
 func (l *look) start(round forge.Round, run *forge.Run) job.Start {
 	scope := l.scope(run.Environment)
-	run.Start(l.name(round, scope), time.Now())
+	run.Start(forge.RunID(round.Operation, scope, l.watch.Pull, round.Revision.Short()+"-"+strings.ToLower(rand.Text()[:4])), time.Now())
 	return job.Start{
 		Operation: round.Operation, RunKey: result.RunKey{Run: run.ID},
 		Request: job.Request{Project: scope.Project, Environment: scope.Environment, Ref: string(round.Revision), Targets: []target.Name{}},
@@ -154,14 +153,6 @@ func (l *look) overtaken(ctx context.Context, op result.Operation, successor *fo
 		run.Verdict = result.Verdict{Outcome: result.Running}
 	}
 	return run, nil
-}
-
-func (l *look) name(round forge.Round, scope target.Scope) result.RunID {
-	suffix := round.Revision.Short() + "-" + strings.ToLower(rand.Text()[:4])
-	if l.watch.Pull != 0 {
-		suffix = fmt.Sprintf("pull-%d-%s", l.watch.Pull, suffix)
-	}
-	return result.NewRunID(round.Operation, scope, suffix)
 }
 
 // standing is a run's result so far, with those that have taken over from it. It is zero for a run that is not going on,

@@ -35,6 +35,8 @@ type Forge interface {
 	Pull(ctx context.Context, n Number) (Pull, error)
 	// MergedAs is the merged pull request that brought a commit, however it was merged.
 	MergedAs(ctx context.Context, commit tree.Revision) (Pull, error)
+	// LastChange is as in Repository. It gives a branch's head where Git cannot.
+	LastChange(ctx context.Context, branch, path string) (tree.Revision, error)
 	// Comments come oldest first, without the forge's own notes.
 	Comments(ctx context.Context, n Number) ([]Comment, error)
 	// Say edits a comment or, given none, adds one. It never repeats a request that may have added one.

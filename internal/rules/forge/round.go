@@ -107,6 +107,8 @@ type PullNotes struct {
 type MainNotes struct {
 	// Applies are those that go on and the latest that have ended, oldest first.
 	Applies []Round `json:"applies,omitempty"`
+	// Unread is main's head by the forge's account, while Git cannot deliver it.
+	Unread tree.Revision `json:"unread,omitempty"`
 	// Queued are the Plans of the commits in GitHub's merge queue.
 	Queued []Round `json:"queued,omitempty"`
 	// Open has a digest of each open pull request, as it was when its workflow was last woken.

@@ -28,14 +28,18 @@ func (l *look) atMain(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	main, before := &n.now, n.now.Newest().Revision
+	main, before, wasUnread := &n.now, n.now.Newest().Revision, n.now.Unread
 	var unread error
 	if !l.watch.OnlyRuns {
-		unread = l.readBranches(ctx, main)
+		if unread = l.readBranches(ctx, main); unread == nil {
+			main.Unread = ""
+		} else {
+			l.askForHead(ctx, main)
+		}
 	}
 	var start []job.Start
 	var tells []func() error
-	moved := main.Newest().Revision != before
+	moved := main.Newest().Revision != before || main.Unread != wasUnread
 	for _, round := range l.unsettled(ctx, main) {
 		report, due, err := l.advance(ctx, round, main.Newest())
 		if err != nil {
@@ -113,6 +117,18 @@ func (l *look) readBranches(ctx context.Context, main *forge.MainNotes) error {
 		}
 	}
 	return nil
+}
+
+// askForHead learns from the forge whether main has moved while Git is down, since that may outdate a green Plan.
+func (l *look) askForHead(ctx context.Context, main *forge.MainNotes) {
+	// If the forge is down too, the steps that follow report it.
+	switch head, _ := l.forge.LastChange(ctx, l.project.Main, ""); head {
+	case "":
+	case main.Newest().Revision:
+		main.Unread = ""
+	default:
+		main.Unread = head
+	}
 }
 
 // unsettled are the rounds that go on, or whose commits have not been told how they ended.

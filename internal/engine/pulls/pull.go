@@ -55,12 +55,12 @@ func (l *look) atPull(ctx context.Context) (err error) {
 	if p.main = main.now; err != nil {
 		return err
 	}
-	if p.comments, err = l.forge.Comments(ctx, p.pull.Number); err != nil {
-		return err
+	var again bool
+	if p.comments, err = l.forge.Comments(ctx, p.pull.Number); err == nil {
+		again, err = p.hear(ctx)
 	}
-	again, err := p.hear(ctx)
 	if err != nil {
-		return err
+		return errors.Join(err, p.suspend(ctx))
 	}
 	if p.pull.State == forge.Merged {
 		return p.merged(ctx)
@@ -74,26 +74,17 @@ func (p pullLook) replace(ctx context.Context, next forge.Round) {
 	n.Withdrawn, n.Plan = append(n.Withdrawn, p.withdraw(ctx, n.Plan, n.Plan.Revision != next.Revision)...), next
 }
 
-// open keeps one Plan of the head, which is made again when someone asks or main has made it untrue.
-func (p pullLook) open(ctx context.Context, again bool) (err error) {
+// open reports on the Plan of the head.
+func (p pullLook) open(ctx context.Context, again bool) error {
 	plan := &p.notes.now.Plan
 	if p.pull.Fork {
 		return p.fork(ctx)
 	}
-	var report forge.Report
-	var start []job.Start
-	if again = again || plan.Revision != p.pull.Head || len(plan.Runs) == 0; !again {
-		if report, start, err = p.advance(ctx, plan, forge.Round{}); err == nil && plan.Ended {
-			again, err = p.outdated(ctx, plan)
-		}
-	}
-	if again && err == nil {
-		report, start, err = p.planAgain(ctx)
-	}
+	report, start, err := p.currentPlan(ctx, again)
 	if err != nil {
-		return err
+		return errors.Join(err, p.suspend(ctx))
 	}
-	if pruned(report) && plan.Told != "" {
+	if pruned(report) {
 		return p.notes.keep(ctx) // The status and the comment stand.
 	} else if plan.Told != report.Gist() {
 		plan.Told = ""
@@ -109,6 +100,24 @@ func (p pullLook) open(ctx context.Context, again bool) (err error) {
 	return errors.Join(p.tell(ctx, plan, report), p.say(ctx, report), p.notes.keep(ctx))
 }
 
+// currentPlan keeps one Plan of the head. That is made again when someone asks, when main has made it untrue, and when
+// its result was pruned before the status had it.
+func (p pullLook) currentPlan(ctx context.Context, again bool) (forge.Report, []job.Start, error) {
+	plan := &p.notes.now.Plan
+	if again || plan.Revision != p.pull.Head || len(plan.Runs) == 0 {
+		return p.planAgain(ctx)
+	}
+	told := plan.Ended && plan.Told != ""
+	report, start, err := p.advance(ctx, plan, forge.Round{})
+	if again = pruned(report) && !told; err == nil && !again && plan.Ended {
+		again, err = p.outdated(ctx, plan)
+	}
+	if again && err == nil {
+		return p.planAgain(ctx)
+	}
+	return report, start, err
+}
+
 func (p pullLook) planAgain(ctx context.Context) (forge.Report, []job.Start, error) {
 	main, err := p.project.Head(ctx)
 	if err != nil {
@@ -120,37 +129,6 @@ func (p pullLook) planAgain(ctx context.Context) (forge.Report, []job.Start, err
 	}
 	p.replace(ctx, next)
 	return p.advance(ctx, &p.notes.now.Plan, forge.Round{})
-}
-
-// outdated reports whether main has changed, or a run has worked on, anything that an ended Plan rests on.
-func (p pullLook) outdated(ctx context.Context, plan *forge.Round) (outdated bool, err error) {
-	main := plan.Main
-	// Main's own workflow may be ahead of this Plan, or behind it.
-	if seen := p.main.Newest().Revision; seen != "" && seen != main {
-		if main, err = p.project.Head(ctx); err != nil {
-			return false, err
-		}
-	}
-	for _, run := range plan.Runs {
-		if len(run.Covers) == 0 {
-			continue
-		}
-		if same, err := p.project.Agree(ctx, plan.Main, main, run.Environment, run.Covers); !same || err != nil {
-			return true, err
-		}
-		err := p.Reader.Ledger.View(ctx, p.scope(run.Environment), func(tx *ledger.Tx) error {
-			records, err := tx.Records(run.Covers...)
-			for _, r := range records {
-				outdated = outdated || r.Latest != nil && r.Latest.At.After(plan.Began)
-			}
-			return err
-		})
-		if outdated || err != nil {
-			return outdated, err
-		}
-	}
-	plan.Main = main
-	return false, nil
 }
 
 // fork refuses a commit that nobody who may push has put on a branch. One that somebody has keeps the status that

@@ -13,40 +13,66 @@ import (
 // keptAnswers is how many commands without effect the comment explains.
 const keptAnswers = 3
 
+// command is a new comment that speaks to Pinion.
+type command struct {
+	gate.Vouched
+	// ignored says why it has had no effect, or is "".
+	ignored string
+}
+
 // hear carries out the new commands, and reports whether one has asked for another Plan. Someone who may not push gets
 // no answer, so that a stranger cannot make Pinion write.
-func (p pullLook) hear(ctx context.Context) (planAgain bool, err error) {
-	n, writers := &p.notes.now, map[forge.Login]bool{}
+func (p pullLook) hear(ctx context.Context) (planAgain bool, _ error) {
+	commands, err := p.newCommands(ctx)
+	if err != nil {
+		return false, err
+	}
+	// Rejections go first: an approval that has been taken back by the time it is read must start no write.
+	for _, verb := range []forge.Verb{forge.Reject, forge.Approve} {
+		for i, c := range commands {
+			if c.Verb != verb {
+				continue
+			}
+			if commands[i].ignored, err = p.decide(ctx, c.Vouched); err != nil {
+				return false, err
+			}
+		}
+	}
+	n := &p.notes.now
+	for _, c := range commands {
+		switch n.Heard = c.Comment.ID; {
+		case !c.MayWrite:
+		case c.ignored == "":
+			n.Answers, planAgain = nil, planAgain || c.Verb == forge.PlanAgain
+		default:
+			n.Answers = append(n.Answers[max(len(n.Answers)-keptAnswers+1, 0):], fmt.Sprintf("The command of %s had no effect. %s", c.Comment.Author, c.ignored))
+		}
+	}
+	return planAgain, nil
+}
+
+// newCommands come oldest first.
+func (p pullLook) newCommands(ctx context.Context) (commands []command, err error) {
+	writers := map[forge.Login]bool{}
 	for _, comment := range p.comments {
-		command, refused := comment.Command()
-		if comment.ID <= n.Heard || command == (forge.Command{}) && refused == nil {
+		asked, refused := comment.Command()
+		if comment.ID <= p.notes.now.Heard || asked == (forge.Command{}) && refused == nil {
 			continue
 		}
 		if _, known := writers[comment.Author]; !known {
 			if writers[comment.Author], err = p.forge.MayWrite(ctx, comment.Author); err != nil {
-				return false, err
+				return nil, err
 			}
 		}
-		var answer string
-		switch mayWrite := writers[comment.Author]; {
-		case refused != nil:
-			answer = problem.Sentence(refused)
-		case command.Verb == forge.PlanAgain && p.pull.State == forge.Merged:
-			answer = "A merged pull request is not planned again. To apply main again, run starter apply."
-		case command.Verb == forge.PlanAgain:
-			planAgain = planAgain || mayWrite
-		default:
-			if answer, err = p.decide(ctx, gate.Vouched{Command: command, Pull: p.pull, Comment: comment, MayWrite: mayWrite}); err != nil {
-				return false, err
-			}
+		c := command{Vouched: gate.Vouched{Command: asked, Pull: p.pull, Comment: comment, MayWrite: writers[comment.Author]}}
+		if refused != nil {
+			c.ignored = problem.Sentence(refused)
+		} else if c.Verb == forge.PlanAgain && p.pull.State == forge.Merged {
+			c.ignored = "A merged pull request is not planned again. To apply main again, run starter apply."
 		}
-		if n.Heard = comment.ID; writers[comment.Author] && answer == "" {
-			n.Answers = nil
-		} else if writers[comment.Author] {
-			n.Answers = append(n.Answers[max(len(n.Answers)-keptAnswers+1, 0):], fmt.Sprintf("The command of %s had no effect. %s", comment.Author, answer))
-		}
+		commands = append(commands, c)
 	}
-	return planAgain, nil
+	return commands, nil
 }
 
 // decide enters a decision in the ledger, and has the slot read it there. It returns why the command does not count, or "".

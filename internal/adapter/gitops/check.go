@@ -16,6 +16,9 @@ func (p *provider) checked(ctx context.Context, l landing) delegation.Status {
 	if err != nil {
 		return unknown(err)
 	}
+	if found.MayYetRun {
+		return stands(inventory.BuildingExternal, "%s, and the check %s was skipped on %.10s. A workflow that has not ended may yet run it.", l.story, p.spec.Check, l.commit)
+	}
 	results, unseen := found.Seen, found.Unseen
 	if ran := slices.DeleteFunc(slices.Clone(results), func(r forge.Conclusion) bool { return r == forge.Skipped }); len(ran) > 0 {
 		results = ran
@@ -34,6 +37,9 @@ func (p *provider) checked(ctx context.Context, l landing) delegation.Status {
 		case forge.Passed:
 		case forge.Running:
 			status = stands(inventory.BuildingExternal, "%s, and the check %s is running on %.10s.", l.story, p.spec.Check, l.commit)
+		case forge.Skipped:
+			return stands(inventory.Error, "%s, but the check %s on %.10s ended as skipped. Fix the job that it needs and run it again, or name a check that runs on %s.",
+				l.story, p.spec.Check, l.commit, l.base)
 		default:
 			return stands(inventory.Error, "%s, but the check %s on %.10s ended as %s. Run it again.", l.story, p.spec.Check, l.commit, r)
 		}

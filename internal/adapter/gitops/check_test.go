@@ -36,6 +36,26 @@ func TestASkippedRunOutvotesNothing(t *testing.T) {
 	}
 }
 
+func TestASkippedRunWaitsForTheOtherWorkflows(t *testing.T) {
+	for name, withheld := range map[string][]fakehub.Permission{"as check runs": {fakehub.Actions}, "as jobs": {fakehub.Checks}} {
+		t.Run(name, func(t *testing.T) {
+			r := merged(t)
+			r.hub.Withhold(withheld...)
+			r.hub.AddCheck(1, "apply", "skipped")
+			end := r.hub.AddWaitingWorkflow(1)
+			r.stands(r.reference, inventory.BuildingExternal, "may yet run it")
+			end("lint", "success")
+			r.stands(r.reference, inventory.Error, "ended as skipped")
+
+			// A job has no check run until the jobs that it needs have ended.
+			r.hub.SetCheck(1, "build", "")
+			r.stands(r.reference, inventory.BuildingExternal, "may yet run it")
+			r.hub.SetCheck(1, "apply", "success")
+			r.stands(r.reference, inventory.Healthy, "has passed")
+		})
+	}
+}
+
 func TestATokenThatReadsOnlyStatuses(t *testing.T) {
 	r := merged(t)
 	r.hub.Withhold(fakehub.Checks, fakehub.Actions)

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"code.gitea.io/sdk/gitea"
+
 	"pinion/internal/rules/delegation"
 	"pinion/internal/rules/forge"
 	"pinion/internal/rules/inventory"
@@ -74,8 +76,22 @@ func TestOnGitea(t *testing.T) {
 	repo.AddWriter(giteahost.Bot)
 	r := rigFor(t, forge.Gitea, repo.Name(), host.Token(t, giteahost.Bot), map[string]string{"PINION_GITEA_URL": host.URL})
 	r.goesFromTemplateToOutputs(repo, host.URL+"/platform/network/pulls/1", func(commit string, state forge.State) { repo.SetStatus(commit, "apply", state) })
+
+	// This is how Forgejo, and older releases of Gitea, report a job of their Actions that was skipped.
+	r.spec.Check, r.token = "apply", host.Token(t, giteahost.Bot)
+	owner := host.As(t, giteahost.Owner)
+	pull, _, err := owner.GetPullRequest("platform", "network", 1)
+	if err == nil {
+		_, _, err = owner.CreateStatus("platform", "network", *pull.MergedCommitID,
+			gitea.CreateStatusOption{Context: "apply", State: gitea.StatusSuccess, Description: "Has been skipped"})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.stands("", inventory.Error, "ended as skipped")
+
 	r.settings = nil
-	_, err := r.tryOpen()
+	_, err = r.tryOpen()
 	r.fails(err, "the worker has no PINION_GITEA_URL")
 }
 

@@ -46,6 +46,8 @@ type Results struct {
 	Seen []Conclusion
 	// Unseen names the kinds that it may not read.
 	Unseen string
+	// MayYetRun means that each one seen was skipped, while a workflow of the commit has not ended.
+	MayYetRun bool
 }
 
 // Name is how the forge spells itself.

@@ -108,7 +108,7 @@ func (s *Server) listWorkflowRuns(w http.ResponseWriter, r *http.Request) {
 	for _, p := range s.All {
 		for i := range s.resultsOf(p).workflows {
 			if p.MergeCommit != "" && p.MergeCommit == cmp.Or(r.FormValue("head_sha"), p.MergeCommit) {
-				runs = append(runs, object{"id": p.Number*runsPerPull + i, "head_sha": p.MergeCommit})
+				runs = append(runs, object{"id": p.Number*runsPerPull + i, "head_sha": p.MergeCommit, "status": s.resultsOf(p).status(i)})
 			}
 		}
 	}

@@ -79,6 +79,7 @@ func Start(t testing.TB) *Server {
 	route(http.MethodGet, api+"/commits", Read, s.listCommits)
 	route(http.MethodGet, api+"/commits/{sha}/pulls", Read, s.listPullsOfCommit)
 	route(http.MethodGet, api+"/commits/{sha}/check-runs", Read, s.needs(Checks, s.listCheckRuns))
+	route(http.MethodGet, api+"/commits/{sha}/check-suites", Read, s.needs(Checks, s.listCheckSuites))
 	route(http.MethodGet, api+"/commits/{sha}/status", Read, s.needs(Statuses, s.listStatuses))
 	route(http.MethodGet, api+"/actions/runs", Read, s.needs(Actions, s.listWorkflowRuns))
 	route(http.MethodGet, api+"/actions/runs/{id}/jobs", Read, s.needs(Actions, s.listJobs))

@@ -72,5 +72,9 @@ func (r *Repo) Results(ctx context.Context, _ string, commit tree.Revision, name
 		return forge.Results{}, r.access.Cannot(ctx, fmt.Sprintf("read the check %s of %s at %.10s", name, r.access.Repo, commit), err)
 	}
 	newest := slices.MaxFunc(statuses, func(a, b *gitea.Status) int { return cmp.Compare(a.ID, b.ID) })
+	// Forgejo and older releases of Gitea call a skipped job a success. Only this text, which they do not translate, tells them apart.
+	if newest.State == gitea.StatusSuccess && newest.Description == "Has been skipped" {
+		return forge.Results{Seen: []forge.Conclusion{forge.Skipped}}, nil
+	}
 	return forge.Results{Seen: []forge.Conclusion{forge.Conclusion(newest.State)}}, nil
 }

@@ -118,6 +118,8 @@ func TestEvents(t *testing.T) {
 		{forge.GitHub, "push", `{"ref": "refs/heads/gone", "after": "0000"}`, forge.Hint{}},
 		{forge.GitHub, "pull_request", `{"number": -1}`, forge.Hint{}},
 		{forge.GitHub, "pull_request", `{"number": 7`, forge.Hint{}},
+		{forge.GitLab, "", `{"object_kind": "pipeline", "object_attributes": {"iid": 3}, "merge_request": {"iid": 7}}`, forge.Hint{Pull: 7}},
+		{forge.GitLab, "", `{"object_kind": "pipeline", "object_attributes": {"iid": 3}, "merge_request": null}`, forge.Hint{}},
 		{forge.GitLab, "", `{"object_kind": "issue", "object_attributes": {"iid": 7}}`, forge.Hint{}},
 		{forge.GitLab, "", `{"object_kind": "note", "issue": {"iid": 7}}`, forge.Hint{}},
 		{forge.Gitea, "issue_comment", `{"issue": {"number": 7}, "is_pull": false}`, forge.Hint{}},

@@ -68,6 +68,7 @@ func (p pullLook) suspend(ctx context.Context) error {
 	if worked, err := p.workedOn(ctx, *plan); !worked && !p.mainMoved(*plan) {
 		return err
 	}
+	p.notePipeline(&notes.now)
 	report := forge.Report{Operation: result.Plan, Revision: plan.Revision, Verdict: unchecked}
 	if plan.Ended = false; plan.Told != report.Gist() {
 		plan.Told = ""

@@ -77,6 +77,7 @@ func (p pullLook) replace(ctx context.Context, next forge.Round) {
 // open reports on the Plan of the head.
 func (p pullLook) open(ctx context.Context, again bool) error {
 	plan := &p.notes.now.Plan
+	p.notePipeline(&p.notes.now)
 	if p.pull.Fork {
 		return p.fork(ctx)
 	}
@@ -98,6 +99,13 @@ func (p pullLook) open(ctx context.Context, again bool) error {
 		return errors.Join(p.say(ctx, report), p.tell(ctx, plan, report), p.notes.keep(ctx))
 	}
 	return errors.Join(p.tell(ctx, plan, report), p.say(ctx, report), p.notes.keep(ctx))
+}
+
+// notePipeline has the status set again in a new pipeline, which could otherwise pass whatever the Plan has found.
+func (p pullLook) notePipeline(n *forge.PullNotes) {
+	if n.Pipeline != p.pull.Pipeline {
+		n.Pipeline, n.Plan.Told = p.pull.Pipeline, ""
+	}
 }
 
 // currentPlan keeps one Plan of the head. That is made again when someone asks, when main has made it untrue, and when

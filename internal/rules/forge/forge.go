@@ -80,7 +80,12 @@ type Pull struct {
 	MergedBy Login
 	// MergeCommit is the base's head after the merge.
 	MergeCommit tree.Revision
+	// Pipeline is the one by which GitLab judges it. A new one has none of the statuses. Only Forge.Pull gives it.
+	Pipeline PipelineID
 }
+
+// PipelineID names a pipeline of GitLab's, and is 0 for none.
+type PipelineID int64
 
 // CommentID names a comment.
 type CommentID int64

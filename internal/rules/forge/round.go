@@ -92,6 +92,8 @@ type PullNotes struct {
 	Plan Round `json:"plan,omitzero"`
 	// Withdrawn are the runs of earlier Plans, until they are seen to have ended.
 	Withdrawn []result.RunID `json:"withdrawn,omitempty"`
+	// Pipeline is the pull request's, as of the latest look.
+	Pipeline PipelineID `json:"pipeline,omitempty"`
 	// Heard is the newest comment that has been read.
 	Heard CommentID `json:"heard,omitempty"`
 	// Answers are those to the latest commands that had no effect.

@@ -48,7 +48,7 @@ func (s *Server) getCommit(w http.ResponseWriter, r *http.Request) {
 func (s *Server) listHooks(w http.ResponseWriter, r *http.Request) {
 	var hooks []object
 	for _, hook := range s.Hooks {
-		hooks = append(hooks, object{"url": hook.URL, "alert_status": "executable", "push_events": true, "merge_requests_events": true, "note_events": true})
+		hooks = append(hooks, object{"url": hook.URL, "alert_status": "executable", "push_events": true, "merge_requests_events": true, "note_events": true, "pipeline_events": true})
 	}
 	page(w, r, hooks)
 }

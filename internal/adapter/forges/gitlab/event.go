@@ -28,7 +28,7 @@ func ReadEvent(secret string, header http.Header, body []byte) (forge.Hint, erro
 	case json.Unmarshal(body, &e) != nil:
 	case e.Kind == "merge_request":
 		return rest.About(e.Subject.IID), nil
-	case e.Kind == "note":
+	case e.Kind == "note", e.Kind == "pipeline":
 		return rest.About(e.Request.IID), nil
 	case e.Kind == "push":
 		return rest.Moved(e.Ref, e.After), nil

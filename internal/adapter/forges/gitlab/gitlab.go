@@ -82,7 +82,11 @@ func (r *Repo) Pull(ctx context.Context, n forge.Number) (forge.Pull, error) {
 	if err != nil {
 		return forge.Pull{}, rest.Missing(ctx, r, r.access.Cannot(ctx, fmt.Sprintf("read the merge request %s!%d", r.access.Repo, n), err))
 	}
-	return pullOf(&m.BasicMergeRequest), nil
+	pull := pullOf(&m.BasicMergeRequest)
+	if m.HeadPipeline != nil {
+		pull.Pipeline = forge.PipelineID(m.HeadPipeline.ID)
+	}
+	return pull, nil
 }
 
 // MergedAs implements forge.Forge.

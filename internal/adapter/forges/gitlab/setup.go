@@ -48,7 +48,8 @@ func (r *Repo) Hooks(ctx context.Context) (hooks []forge.Hook, err error) {
 		hooks = append(hooks, forge.Hook{URL: hook.URL, Active: !strings.HasSuffix(hook.AlertStatus, "disabled"), Lacks: rest.Unmet(
 			rest.Need{Name: "Push events", Met: hook.PushEvents},
 			rest.Need{Name: "Merge request events", Met: hook.MergeRequestsEvents},
-			rest.Need{Name: "Comments", Met: hook.NoteEvents})})
+			rest.Need{Name: "Comments", Met: hook.NoteEvents},
+			rest.Need{Name: "Pipeline events", Met: hook.PipelineEvents})})
 	}
 	return hooks, r.access.Cannot(ctx, "list the webhooks of "+r.access.Repo, err)
 }

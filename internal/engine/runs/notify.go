@@ -54,7 +54,7 @@ func unsent(err error) string {
 	return err.Error()
 }
 
-// notify claims the news before it sends it, so that it goes once. If sending fails, it is news again next time.
+// notify sends what is news. If sending fails, or the worker dies before it knows, that is news again next time.
 func (r *Runs) notify(ctx context.Context, run job.Run, told notice.Told, word func(news notice.Told) (notice.Notice, bool)) error {
 	p, err := r.Projects.Get(run.Project)
 	if err != nil {
@@ -71,13 +71,17 @@ func (r *Runs) notify(ctx context.Context, run job.Run, told notice.Told, word f
 	if address == "" {
 		return nil
 	}
-	var before, news notice.Told
+	var before, news, marks notice.Told
 	err = r.Ledger.Update(ctx, run.Scope, func(tx *ledger.Tx) (err error) {
 		if before, err = tx.Told(); err != nil {
 			return err
 		}
 		news = told.News(before)
-		return tx.Tell(news)
+		if _, worthSending := word(news); !worthSending {
+			return tx.Tell(news)
+		}
+		marks = sending(news)
+		return tx.Tell(marks)
 	})
 	n, worthSending := word(news)
 	if err != nil || !worthSending {
@@ -88,10 +92,11 @@ func (r *Runs) notify(ctx context.Context, run job.Run, told notice.Told, word f
 		format = notice.Slack
 	}
 	if err = endpoint.Post(ctx, strings.TrimSpace(address), n.Body(cmp.Or(settings.Notices.Format, format))); err == nil {
+		_ = r.settle(ctx, run.Scope, marks, news) // At worst it is sent once more.
 		return nil
 	}
 	for topic := range news {
 		news[topic] = before[topic]
 	}
-	return errors.Join(err, r.Ledger.Update(context.WithoutCancel(ctx), run.Scope, func(tx *ledger.Tx) error { return tx.Tell(news) }))
+	return errors.Join(err, r.settle(ctx, run.Scope, marks, news))
 }

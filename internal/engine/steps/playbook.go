@@ -187,7 +187,11 @@ func installed(ctx context.Context, w *workdir.Workdir, run ansible.Run, install
 	run.Env, run.Box = run.Env.With(w.Access.Env), run.Box.Reading(w.Access.Paths...)
 	// What one project's credentials have fetched is not for another.
 	content = digest.Of([]digest.Digest{digest.Of(w.Run.Project), content})
-	return w.Installed(ctx, content, func(dir string) error { return ansible.Install(ctx, run, install.Files, dir) })
+	fill := func(dir string) error { return ansible.Install(ctx, run, install.Files, dir) }
+	if install.Unpinned {
+		return w.InstalledForRun(ctx, content, fill)
+	}
+	return w.Installed(ctx, content, fill)
 }
 
 // ownVariable is what a playbook finds under the name pinion, besides the Target's facts.

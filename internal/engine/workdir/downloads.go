@@ -6,6 +6,7 @@ import (
 
 	"pinion/internal/adapter/tofu"
 	"pinion/internal/platform/datadir"
+	"pinion/internal/rules/digest"
 	"pinion/internal/rules/target"
 	"pinion/internal/rules/tree"
 )
@@ -16,8 +17,8 @@ const keptIdle = 4
 // downloads are the providers, roles and collections that a branch needs and main has not installed. Confined Plans
 // share them only within a commit, so that one branch cannot plant code in the Plan of another.
 type downloads struct {
-	project   target.Project
-	revision  tree.Revision
+	// key is equal for the work that may share them.
+	key       digest.Digest
 	dir       datadir.BranchDir
 	providers *tofu.Cache
 	users     int
@@ -29,33 +30,42 @@ type downloadList struct {
 	all []*downloads
 }
 
-// downloadsFor returns what the caller gives to releaseDownloads.
-func (worker *Worker) downloadsFor(project target.Project, revision tree.Revision) (_ *downloads, err error) {
-	list, confines := &worker.downloads, worker.Confinement.Policy != nil
-	list.mu.Lock()
-	defer list.mu.Unlock()
-	d := &downloads{project: project, revision: revision, dir: worker.Dir.Branches()}
-	if i := slices.IndexFunc(list.all, func(d *downloads) bool { return !confines || d.project == project && d.revision == revision }); i >= 0 {
-		d = list.all[i]
-		list.all = slices.Delete(list.all, i, i+1)
-	} else {
-		if confines {
-			if d.dir, err = worker.Own.NewBranchDir(); err != nil {
-				return nil, err
-			}
+// downloadsFor returns what the caller gives back to the worker's downloads.
+func (worker *Worker) downloadsFor(project target.Project, revision tree.Revision) (*downloads, error) {
+	var key digest.Digest
+	confines := worker.Confinement.Policy != nil
+	if confines {
+		key = digest.Of([]digest.Digest{digest.Of(project), digest.Of(revision)})
+	}
+	return worker.downloads.take(key, func(d *downloads) (err error) {
+		if d.dir = worker.Dir.Branches(); confines {
+			d.dir, err = worker.Own.NewBranchDir()
 		}
 		d.providers = tofu.NewCache(d.dir.Providers())
+		return err
+	})
+}
+
+// take finds those of a key, or has create fill in new ones. The caller gives them to release.
+func (list *downloadList) take(key digest.Digest, create func(*downloads) error) (*downloads, error) {
+	list.mu.Lock()
+	defer list.mu.Unlock()
+	d := &downloads{key: key}
+	if i := slices.IndexFunc(list.all, func(d *downloads) bool { return d.key == key }); i >= 0 {
+		d = list.all[i]
+		list.all = slices.Delete(list.all, i, i+1)
+	} else if err := create(d); err != nil {
+		return nil, err
 	}
 	d.users++
 	list.all = append(list.all, d)
 	return d, nil
 }
 
-func (worker *Worker) releaseDownloads(d *downloads) {
+func (list *downloadList) release(d *downloads) {
 	if d == nil {
 		return
 	}
-	list := &worker.downloads
 	list.mu.Lock()
 	d.users--
 	idle := slices.DeleteFunc(slices.Clone(list.all), func(d *downloads) bool { return d.users > 0 })

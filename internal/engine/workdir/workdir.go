@@ -40,6 +40,7 @@ type Worker struct {
 	Confinement Confinement
 	downloads   downloadList
 	spares      spareList
+	unpinned    downloadList
 }
 
 // Workdir serves one activity, or one saved plan.
@@ -58,6 +59,8 @@ type Workdir struct {
 	Box *sandbox.Box
 	// downloads is nil unless this is the Plan of a branch.
 	downloads *downloads
+	// unpinned is nil until InstalledForRun is called.
+	unpinned *downloads
 	// Access is for a program that fetches from Git for the Target, and for no other.
 	Access *git.Access
 	Env    process.Env
@@ -95,8 +98,9 @@ func (w *Workdir) Close() {
 	w.closeLeases()
 	w.Access.Close()
 	w.Box.Close()
-	w.Worker.releaseDownloads(w.downloads)
-	w.downloads = nil
+	w.Worker.downloads.release(w.downloads)
+	w.Worker.unpinned.release(w.unpinned)
+	w.downloads, w.unpinned = nil, nil
 	if w.Dir != "" {
 		w.keepSpare()
 		datadir.Remove(w.Dir)

@@ -42,7 +42,7 @@ func TestANamedInventoryReplacesTheConfigured(t *testing.T) {
 
 func TestOnlyWhatIsNotCommittedIsInstalled(t *testing.T) {
 	repo := files{site: "- hosts: all", "requirements.yml": "- {src: a.tar.gz, name: a}\n- include: more.yml", "a.tar.gz": "1", "more.yml": "- b,1.0"}
-	if got := fmt.Sprint(playscan.Scan(repo, site).Install); got != "{[requirements.yml] [requirements.yml more.yml a.tar.gz] []}" {
+	if got := fmt.Sprint(playscan.Scan(repo, site).Install); got != "{[requirements.yml] [requirements.yml more.yml a.tar.gz] [] false}" {
 		t.Errorf("it would install %s", got)
 	}
 	repo["ops/roles/a/tasks/main.yml"], repo["ops/roles/b/tasks/main.yml"] = "", ""

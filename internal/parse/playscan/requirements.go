@@ -21,6 +21,8 @@ type Install struct {
 	Sources []string
 	// Settings are those of ansible.cfg for Galaxy, sorted.
 	Settings []string
+	// Unpinned means that one of them is required at a branch, or at any of several versions.
+	Unpinned bool
 }
 
 // requirement is one role or collection.
@@ -47,6 +49,7 @@ func (s *scanner) requirements() {
 			}
 		}
 		s.warnUnpinned(unpinned)
+		install.Unpinned = install.Unpinned || len(unpinned) > 0
 		for _, name := range reads {
 			if s.add(name); len(listed) > 0 && s.exists(name) {
 				install.Sources = append(install.Sources, name)
@@ -119,7 +122,7 @@ func (s *scanner) warnUnpinned(unpinned []requirement) {
 	}
 	if len(names) > 0 {
 		s.reads.Warnings.Add(unpinned[0].at, "Git pins no version of "+problem.Some(names, 3)+
-			": each worker keeps the one that it installed first, until this file changes.", "Give each an exact version.")
+			": each run installs the newest, so a later run may use another version with no commit.", "Give each an exact version.")
 	}
 }
 

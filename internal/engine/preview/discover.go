@@ -46,7 +46,7 @@ func (p *Previewer) Discover(ctx context.Context, run job.Run) (discovery.Findin
 	for _, scope := range scopes {
 		found, failure := p.list(ctx, gate.Case{Work: job.Work{Run: run}, Catalog: catalog}, scope)
 		// Read after the listing, so that an object which an Apply has made meanwhile is known.
-		ownership, err := p.ownership(ctx, run)
+		ownership, err := p.ownership(ctx, run, scope)
 		if err := errors.Join(err, ctx.Err()); err != nil {
 			return findings, err
 		}
@@ -125,11 +125,13 @@ func (in commandIn) list(ctx context.Context, _ release.Site, scope discovery.Sc
 }
 
 // ownership goes by the states that this run has read and, for other Targets and environments, by the ledger.
-func (p *Previewer) ownership(ctx context.Context, run job.Run) (discovery.Ownership, error) {
+func (p *Previewer) ownership(ctx context.Context, run job.Run, scope discovery.Scope) (discovery.Ownership, error) {
 	o := discovery.Ownership{Owned: map[discovery.Object]bool{}, Importing: map[discovery.Object]bool{}}
 	enter := func(set map[discovery.Object]bool, ids []change.Identifier) {
 		for _, id := range ids {
-			set[discovery.Object(id)] = true
+			if scope.MayList(id.Account) {
+				set[discovery.Object{Type: id.Type, ID: id.ID}] = true
+			}
 		}
 	}
 	environments, err := p.Ledger.Environments(ctx, run.Project)
@@ -146,7 +148,7 @@ func (p *Previewer) ownership(ctx context.Context, run job.Run) (discovery.Owner
 					enter(o.Owned, r.IDs)
 				}
 				for _, u := range r.Services {
-					if object, ok := discovery.ObjectOf(u); ok {
+					if object, ok := discovery.ObjectOf(u); ok && scope.MayList(discovery.AccountOf(u)) {
 						o.Owned[object] = true
 					}
 				}

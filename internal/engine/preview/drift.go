@@ -67,7 +67,7 @@ func holdings(f gate.Findings) ledger.Holding {
 	h := ledger.Holding{Owned: f.Stored.IDs, Importing: slices.Clone(f.Plan.Imports)}
 	for _, u := range f.Existing {
 		if object, ok := discovery.ObjectOf(u); ok {
-			h.Importing = append(h.Importing, change.Identifier(object))
+			h.Importing = append(h.Importing, change.Identifier{Type: object.Type, ID: object.ID, Account: discovery.AccountOf(u)})
 		}
 	}
 	return h

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
@@ -97,7 +98,7 @@ func Parse(data []byte, secrets *mask.Set) (State, error) {
 			secrets.Add(i.secrets()...)
 			var attributes struct{ ID string }
 			if json.Unmarshal(i.Attributes, &attributes) == nil && attributes.ID != "" && r.Mode == "managed" && !secrets.Holds(attributes.ID) {
-				s.IDs = append(s.IDs, change.Identifier{Type: r.Type, ID: attributes.ID})
+				s.IDs = append(s.IDs, change.Identifier{Type: r.Type, ID: attributes.ID, Account: i.cloudflareAccount(r.Type, secrets)})
 			}
 		}
 	}
@@ -132,6 +133,16 @@ func (i instance) read() Read {
 	}
 	_ = json.Unmarshal(i.Attributes, &typed) // What has another shape leads to no known state.
 	return Read{typed.Backend, typed.Workspace, typed.Config.Value}
+}
+
+func (i instance) cloudflareAccount(resourceType string, secrets *mask.Set) string {
+	var attributes struct {
+		Account string `json:"account_id"`
+	}
+	if !strings.HasPrefix(resourceType, "cloudflare_") || json.Unmarshal(i.Attributes, &attributes) != nil || secrets.Holds(attributes.Account) {
+		return ""
+	}
+	return attributes.Account
 }
 
 func (i instance) index() string {

@@ -172,6 +172,8 @@ func (a Address) Instance() Address { return Address(deposedKey.ReplaceAllString
 type Identifier struct {
 	Type string `json:"type"`
 	ID   string `json:"id"`
+	// Account is given for an object of Cloudflare's in a state, whose ID may be unique only there.
+	Account string `json:"account,omitempty"`
 }
 
 // Plan is a classified plan. It holds no sensitive value.

@@ -43,7 +43,7 @@ func Classify(raw *tfjson.Plan, secrets *mask.Set) (Plan, error) {
 		if importing := rc.Change.Importing; importing != nil {
 			// An object may be imported by another name than its id.
 			id, _ := child(rc.Change.Before, "id").(string)
-			plan.Imports = append(plan.Imports, Identifier{rc.Type, secrets.String(cmp.Or(id, importing.ID))})
+			plan.Imports = append(plan.Imports, Identifier{Type: rc.Type, ID: secrets.String(cmp.Or(id, importing.ID))})
 			// Which object it is belongs to what a review and an approval cover.
 			c.Attributes = append(c.Attributes, Attribute{Path: "import.id", After: strconv.Quote(secrets.String(cmp.Or(importing.ID, id)))})
 		}

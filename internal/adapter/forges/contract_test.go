@@ -171,6 +171,7 @@ func (c *contract) setUp(t *testing.T) {
 
 func (c *contract) pulls(t *testing.T) {
 	first := c.Commit("topic/one", map[string]string{"one": "1"})
+	equal(t, "the head of a branch", got(c.forge.LastChange(t.Context(), "topic/one", "")), tree.Revision(first))
 	c.Propose("writer", "topic/one")
 	c.hears(t, forge.Hint{Branch: "topic/one"}, forge.Hint{Pull: 1})
 	pull := got(c.forge.Pull(t.Context(), 1))

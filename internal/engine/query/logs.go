@@ -19,6 +19,15 @@ type logReader struct {
 	Reader
 }
 
+// logs reads bad news twice: a workflow that Temporal no longer has may have ended well since the ledger was read.
+func (r Reader) logs(ctx context.Context, q job.Question, environments []target.Environment) (*job.LogPiece, error) {
+	piece, err := first(ctx, r.Ledger, q, environments, logReader{ctx, r}.next)
+	if err == nil && (piece == nil || piece.Verdict.Outcome.Final() && !piece.Verdict.Outcome.Good()) {
+		return first(ctx, r.Ledger, q, environments, logReader{ctx, r}.next)
+	}
+	return piece, err
+}
+
 func (l logReader) next(tx *ledger.Tx, q job.Question) (*job.LogPiece, error) {
 	r, err := tx.Record(q.Target)
 	if err != nil {

@@ -87,7 +87,7 @@ func (r Reader) answer(ctx context.Context, q job.Question) ([]byte, error) {
 	case job.WritingTopic:
 		return marshal(first(ctx, r.Ledger, q, environments, writings))
 	case job.LogTopic:
-		return marshal(first(ctx, r.Ledger, q, environments, logReader{ctx, r}.next))
+		return marshal(r.logs(ctx, q, environments))
 	case job.HistoryTopic:
 		return marshal(r.history(ctx, q, environments))
 	}

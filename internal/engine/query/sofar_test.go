@@ -2,6 +2,7 @@ package query_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -106,7 +107,10 @@ func TestARunSoFar(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for name, test := range map[string]func(growing){"grows": itGrows, "restarts": aNewStartHidesTheOldResult, "lost": aLostRunIsFailed, "confirmed": itsWorkflowConfirmsIt, "live": aLiveLogGivesItsEnd} {
+		for name, test := range map[string]func(growing){
+			"grows": itGrows, "restarts": aNewStartHidesTheOldResult, "lost": aLostRunIsFailed, "confirmed": itsWorkflowConfirmsIt,
+			"live": aLiveLogGivesItsEnd, "logs": aRunThatEndsWhileItsLogIsReadIsNotLost,
+		} {
 			t.Run(driver+"/"+name, func(t *testing.T) {
 				test(growing{t, query.Reader{Ledger: l}, target.Scope{Project: "shop", Environment: target.Environment(name)}})
 			})
@@ -170,6 +174,19 @@ func itsWorkflowConfirmsIt(g growing) {
 	})
 	want(true, "Apply Running at a:")
 	want(false, "Apply Superseded at a:")
+}
+
+func aRunThatEndsWhileItsLogIsReadIsNotLost(g growing) {
+	g.pin(applyKey, "a")
+	g.write(func(tx *ledger.Tx) error {
+		return ledger.Results.Put(tx, applyKey, "done", result.Target{Target: "done", Verdict: result.Verdict{Outcome: result.Running}})
+	})
+	g.Running = func(context.Context, string) (bool, error) { g.end(); return false, nil }
+	page, err := g.Read(g.Context(), job.Question{Topic: job.LogTopic, Scope: g.scope, RunKey: applyKey, Target: "done"})
+	var piece job.LogPiece
+	if err = errors.Join(err, json.Unmarshal(page.Data, &piece)); err != nil || piece.Verdict.Outcome != result.Succeeded {
+		g.Errorf("got %s (%v)", page.Data, err)
+	}
 }
 
 func aLiveLogGivesItsEnd(g growing) {

@@ -326,5 +326,5 @@ func TestInitWithAMatrix(t *testing.T) {
 	declare("new")
 	w.wantIn(w.sh("! starter validate --env prod --workflows"), "No job runs starter plan --env new", "No job runs starter apply --env new", "No job runs starter drift --env new")
 	w.sh("sed -i.bak 's/plan-prod, untrusted/untrusted/' .github/workflows/plan.yml")
-	w.wantIn(w.sh("! starter validate --env prod --workflows"), "Plan result does not need the job plan-prod")
+	w.wantIn(w.sh("! starter validate --env prod --workflows"), "Plan result does not list the job plan-prod under needs")
 }

@@ -103,16 +103,16 @@ func TestADeclarationPastALimitIsRefusedAtOnce(t *testing.T) {
 		"aliases":           {extras, "{a0: &a0 x, " + numbered(12, "a{n}: &a{n} ["+times("*a{before},", 10)+"], ") + "}", ":1" + expanded},
 		"merge keys":        {extras, "{a0: &a0 {k: x}, " + numbered(12, "a{n}: &a{n} {<<: ["+times("*a{before},", 10)+"]}, ") + "}", ":1" + expanded},
 		"a long alias":      {extras, "[&a " + times("x", 1<<20) + times(", *a", 10_000) + "]", ":1" + expanded},
-		"many problems":     {extras, numbered(20_000, "k{n}: 1\n"), ":10001: There are more than 10000 problems, and the rest are not listed.\n  Correct these first."},
+		"many problems":     {extras, numbered(20_000, "k{n}: 1\n"), ":10001: There are more than 10000 problems, and the rest are not listed.\n  Fix the ones that are listed"},
 		"a late fault":      {extras, "a:\n" + times(" - 1\n", 50_000) + "b: c: d\n", ":50002: This is not valid YAML"},
 		"a large .tf file":  {configuration, times("#", tree.MaxFileSize+1), ": The file is larger than 16 MiB.\n  Split it"},
-		"a dense .tf file":  {configuration, "a = [" + times("1,", 4<<20) + "]", ": The file holds more than 500000 words and signs.\n  Split it"},
+		"a dense .tf file":  {configuration, "a = [" + times("1,", 4<<20) + "]", ": The file holds more than 500000 tokens.\n  Split it"},
 		"deep HCL":          {configuration, "a = " + times("(", 200_000), deep},
 		"deep .tf.json":     {configuration + ".json", times("[", 200_000), deep},
 		"a long string":     {configuration, `a = "` + times("$ ", 100_000) + `"`, ":1: One string has more than 50000 lines, or as many $ and % signs.\n  Move it"},
 		"placeholders": {
 			score, "apiVersion: score.dev/v1b1\nmetadata: {name: a, x: " + times("x", 200_000) + "}\nresources: {r: {type: external, owner: '" + times("${metadata.x}", 9000) + "'}}",
-			":3: The file has more than 10000 placeholders, or they stand for more than 4 MiB.\n  Use fewer",
+			":3: The file has more than 10000 placeholders, or they expand to more than 4 MiB.\n  Use fewer",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

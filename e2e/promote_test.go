@@ -96,7 +96,7 @@ func TestGivingATargetAnEnvironmentKeepsWhatIsKnownOfIt(t *testing.T) {
 	w.git("mv", "targets/app", "targets/web")
 	w.write("targets/web/target.yaml", "environment: dev\nstate_key: "+string(w.standing("app").StateKey)+"\n")
 	w.commit()
-	w.wantIn(w.starter("apply", "--env", "dev").want(2, "web=Blocked").Targets[0].Reason, "Its state is that of app in prod")
+	w.wantIn(w.starter("apply", "--env", "dev").want(2, "web=Blocked").Targets[0].Reason, "Its state belongs to app in prod")
 	w.wantIn(w.starter("promote").want(2, "").Reason, "prod Blocked")
 	w.wantEffects("create x", "create rest", "delete x", "create x")
 }

@@ -55,7 +55,7 @@ func TestAnApprovalNeedsTheSignaturesOfEnoughOthers(t *testing.T) {
 	w.signal(slot, "approve", strings.Replace(w.approveAs("dba-1", "another", "--print").printed(), "another", digest, 1))
 	w.signal(slot, "approve", w.starter("reject", "a", "--digest", digest, "--key", w.key("dba-1"), "--print").output())
 	for _, name := range []string{"stranger", "web-1", "dba-4"} {
-		w.wantIn(w.approveAs(name, digest).said(), "does not count", "not that of anyone who can approve")
+		w.wantIn(w.approveAs(name, digest).said(), "was not accepted", "belongs to nobody who can approve")
 	}
 	w.wantIn(w.starter("approve", "a", "--digest", digest).output(), "--key", "dba-1")
 	if s := w.standing("a"); s.Awaiting == nil || len(s.Awaiting.ApprovedBy) > 0 {
@@ -98,7 +98,7 @@ func TestAGuardCannotRemoveItself(t *testing.T) {
 	w.sh("git checkout --quiet main && git merge --quiet open-door")
 	p = w.starter("apply")
 	digest := w.awaited(slot)
-	w.wantIn(w.approveAs("ops-2", digest).said(), "does not count")
+	w.wantIn(w.approveAs("ops-2", digest).said(), "was not accepted")
 	w.wantEffects("create one")
 	w.signal(slot, "approve", w.approveAs("ops-1", digest, "--print").printed())
 	p.want(0, "a=Succeeded")

@@ -64,7 +64,7 @@ git checkout --quiet main
 git merge --quiet drop-legacy
 expect 2 apply
 
-say 'With a permission file, the record is destroyed, once. Only dns is still outstanding.'
+say 'With a permission file, the record is destroyed, once. Only dns still has to be applied.'
 mkdir permissions
 tee permissions/drop-legacy.yaml <<'YAML'
 change: drop-legacy

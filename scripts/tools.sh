@@ -135,7 +135,7 @@ install_pins() {
     local -x MAMBA_ROOT_PREFIX=$tools/micromamba
   fi
   "$installer" install --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" </dev/null >&2 ||
-    fail "the installation failed for the reason above: mend that, or put these programs on PATH, and try again"
+    fail "the installer failed with the error above: check the network and the free disk space, or put these programs on PATH yourself, and try again"
 }
 
 # One environment holds one version of a package, so an older one gets its own, and a link.
@@ -152,7 +152,7 @@ install_from_npm() {
   hash -r
   say "installing $* into .tools"
   npm install --global --prefix "$tools" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error "$@" </dev/null >&2 ||
-    fail "the installation failed for the reason above: mend that, and try again"
+    fail "the installer failed with the error above: check the network and the free disk space, and try again"
 }
 
 # Unpacks one program from the distribution's package. apt keeps its lists in .tools, so that this needs no root.

@@ -24,7 +24,7 @@ func serveKey(privateKey, socket string) (stop func(), err error) {
 	}
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
 	if err != nil {
-		return nil, fmt.Errorf("start the SSH agent: %w", err)
+		return nil, fmt.Errorf("cannot start the SSH agent: %w", err)
 	}
 	serving, cancel := context.WithCancel(context.Background())
 	go func() {

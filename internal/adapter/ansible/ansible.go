@@ -78,7 +78,7 @@ func Play(ctx context.Context, r Run) (Report, error) {
 	report := r.judge(ended)
 	if written := writtenSince(before, r.Checkout); len(written) > 0 {
 		report.Warnings = append(report.Warnings, r.secrets().String(fmt.Sprintf(
-			"%s wrote %s into its checkout, which is deleted after each playbook. Keep what must last on a host or in a service.",
+			"%s wrote %s into its checkout, which is deleted after each playbook. Store anything that you need later on a host or in a service.",
 			r.Playbook, problem.Some(written, 3))))
 	}
 	report.HostKeys = ended.hostKeys

@@ -30,7 +30,7 @@ func Content(checkout string, install playscan.Install) (digest.Digest, error) {
 			return describe(sum, files, name)
 		})
 		if err != nil {
-			return "", fmt.Errorf("read %s for ansible-galaxy: %w", source, err)
+			return "", fmt.Errorf("cannot read %s for ansible-galaxy: %w", source, err)
 		}
 	}
 	return digest.Digest(hex.EncodeToString(sum.Sum(nil))), nil

@@ -71,7 +71,7 @@ func (h Host) Validate() error {
 	case !isHostName(h.Name):
 		return fmt.Errorf("%q cannot name a host: %s", h.Name, use)
 	case !isHostName(h.address()):
-		return fmt.Errorf("host %s has the address %q: %s, and give the port and user separately", h.Name, h.Address, use)
+		return fmt.Errorf("the host %s has the address %q: %s, and give the port and user separately", h.Name, h.Address, use)
 	}
 	return h.validateLogin()
 }
@@ -79,9 +79,9 @@ func (h Host) Validate() error {
 func (h Host) validateLogin() error {
 	switch {
 	case h.Port < 0 || h.Port > math.MaxUint16:
-		return fmt.Errorf("host %s has the port %d: use one from 1 to 65535", h.Name, h.Port)
+		return fmt.Errorf("the host %s has the port %d: use one from 1 to 65535", h.Name, h.Port)
 	case h.User != "" && !userName.MatchString(h.User):
-		return fmt.Errorf("host %s has the user %q: use letters, digits, '.', '_', '@' and '-', "+
+		return fmt.Errorf("the host %s has the user %q: use letters, digits, '.', '_', '@' and '-', "+
 			"starting with a letter or digit", h.Name, h.User)
 	}
 	_, err := h.knownHosts()

@@ -57,7 +57,7 @@ func (r Run) failure(e ending, h history, ran []string) failure {
 		return failure{
 			NoResult,
 			fmt.Sprintf("Tasks of %s ran, and their results cannot be read: %s.", r.Playbook, r.brief(h.unreadable)),
-			"The log shows what they did. Install a version of ansible-core that Pinion's manual names, and run again.",
+			"starter logs shows what they did. Install a version of ansible-core that docs/guides/hosts.md lists, and run again.",
 		}
 	case broken >= 0 && (h.finished || e.exit.Code != exitParserError):
 		return r.taskFailure(h.tasks[broken])
@@ -67,7 +67,7 @@ func (r Run) failure(e ending, h history, ran []string) failure {
 		return failure{
 			TaskFailed,
 			fmt.Sprintf("Ansible stopped in the middle of %s: %s.", r.Playbook, r.brief(lastError(e.output))),
-			"Read the log for the cause, correct it and run again.",
+			"starter logs prints all of Ansible's output, with the last task that it started. Fix that task, and run again.",
 		}
 	case unmatched.kind != None:
 		return unmatched
@@ -110,7 +110,7 @@ func (r Run) judgeListing(e ending) Report {
 	report := r.report(r.unmatched(h, matched), h)
 	if len(undecided) > 0 {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("%s has plays for %s, which the inventory does not know. "+
-			"Unless a task adds such hosts, the run fails: then add them to the inventory, as empty groups.", r.Playbook, problem.Some(undecided, 5)))
+			"The run will fail unless a task adds such hosts. To avoid that, add them to the inventory, as empty groups.", r.Playbook, problem.Some(undecided, 5)))
 	}
 	return report
 }
@@ -144,7 +144,7 @@ func (r Run) taskFailure(t TaskResult) failure {
 		return failure{
 			TaskFailed,
 			fmt.Sprintf("The task %q of %s failed on %s: %s.", r.brief(t.Task), r.Playbook, t.Host, cause),
-			"Correct the task or the host, and run again.",
+			"starter logs prints all of Ansible's output. Fix the task and commit, or fix the host, and run again.",
 		}
 	case !strings.Contains(t.Message, hostKeyFailure):
 		return failure{
@@ -155,7 +155,7 @@ func (r Run) taskFailure(t TaskResult) failure {
 	case r.trustsFirstUse():
 		return failure{
 			HostKeyRefused,
-			fmt.Sprintf("Host %s showed another host key than the one trusted for it, so %s did not log in.", t.Host, r.Playbook),
+			fmt.Sprintf("Host %s showed a host key that is not the one trusted for it, so %s did not log in.", t.Host, r.Playbook),
 			"If the host was rebuilt, confirm its new key and add it to the worker's known_hosts. Otherwise find out what answers at its address.",
 		}
 	case slices.ContainsFunc(r.Hosts, func(h Host) bool { return h.Name == t.Host && len(h.HostKeys) > 0 }):
@@ -181,10 +181,10 @@ func (r Run) doesNotParse(e ending) failure {
 		return failure{
 			Refused,
 			fmt.Sprintf("Ansible cannot read the inventory %s.", r.brief(source[1])),
-			"The log has the cause. If that is no inventory, add it to ignore_patterns under [inventory] in ansible.cfg.",
+			"starter logs shows Ansible's error. If that file is not an inventory, add it to ignore_patterns under [inventory] in ansible.cfg.",
 		}
 	}
-	next := "Correct it; `ansible-playbook --syntax-check` shows more."
+	next := "To see the whole error, run `ansible-playbook --syntax-check` on the playbook. Then fix it and commit."
 	if notInstalled.MatchString(cause) {
 		next = "Correct the name, or list the role or collection in a requirements.yml beside the playbook or its ansible.cfg."
 	}

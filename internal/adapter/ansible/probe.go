@@ -53,7 +53,7 @@ func await(ctx context.Context, h Host) error {
 		select {
 		case <-time.After(probePause):
 		case <-ctx.Done():
-			return fmt.Errorf("host %s did not answer SSH at %s (%w; %w): check that it is running "+
+			return fmt.Errorf("the host %s did not answer SSH at %s (%w; %w): check that it is running "+
 				"and that the worker may reach that port", h.Name, h.endpoint(), last, ctx.Err())
 		}
 	}
@@ -80,7 +80,7 @@ func ScanHostKeys(ctx context.Context, h Host) ([]string, error) {
 			break
 		}
 		if err != nil {
-			return nil, fmt.Errorf("read the keys of host %s at %s: %w: check that SSH runs there, "+
+			return nil, fmt.Errorf("cannot read the keys of host %s at %s: %w: check that SSH runs there, "+
 				"or declare the host's keys", h.Name, h.endpoint(), err)
 		}
 		keys = append(keys, keyLine(key))

@@ -30,7 +30,7 @@ func (r Run) unknownPattern(h history) failure {
 func (r Run) matchedNoHost(p play, next string) failure {
 	switch {
 	case r.Inventoried != nil:
-		next = "Add the play's hosts or group to the inventory. Name that in ansible.cfg or beside the playbook's path, " +
+		next = "Add the play's hosts or group to the inventory. Name the inventory in ansible.cfg or beside the playbook's path, " +
 			"as in {path: site.yml, inventory: hosts.ini}, or give the Target an existing_host."
 	case len(r.Hosts) == 0:
 		next = "The Target has no host: give it one, or set the play's hosts to localhost."

@@ -42,7 +42,7 @@ func literals(values map[string]json.RawMessage) (map[string]json.Marshaler, err
 	variables := map[string]json.Marshaler{}
 	for name, value := range values {
 		if name == "ansible_ssh_args" {
-			return nil, errors.New("the variable ansible_ssh_args is Pinion's own: use ansible_ssh_common_args")
+			return nil, errors.New("the variable ansible_ssh_args is reserved by Pinion: use ansible_ssh_common_args")
 		}
 		if strings.HasPrefix(name, "_pinion_") || strings.HasPrefix(name, "__ansible_") || holdsJinja(name) {
 			return nil, fmt.Errorf("%q cannot name a variable: rename it", name)

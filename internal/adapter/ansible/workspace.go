@@ -49,7 +49,7 @@ func openWorkspace(r Run) (*workspace, error) {
 	}
 	short, err := os.MkdirTemp(tempDir, "pinion-")
 	if err != nil {
-		return nil, fmt.Errorf("make a folder for SSH's sockets: %w", err)
+		return nil, fmt.Errorf("cannot make a folder for SSH's sockets: %w", err)
 	}
 	// Ansible itself reports a file that it cannot read.
 	config, missing := r.Box.ReadFile(filepath.Join(r.dir(), playscan.ConfigFile))
@@ -66,7 +66,7 @@ func (w *workspace) prepare() error {
 		return err
 	}
 	if err := cmp.Or(w.write(files), w.linkInstalled()); err != nil {
-		return fmt.Errorf("prepare Ansible's files: %w", err)
+		return fmt.Errorf("cannot prepare Ansible's files: %w", err)
 	}
 	if w.run.PrivateKey != "" {
 		w.stopAgent, err = serveKey(w.run.PrivateKey, w.socket(agentSocket))

@@ -122,7 +122,7 @@ func (g *gatherer) add(name string, mode fs.FileMode, open opener) error {
 	case !mode.IsRegular():
 		return errLink(name)
 	case twice:
-		return fmt.Errorf("the build holds %s twice: pack it anew", name)
+		return fmt.Errorf("the build holds %s twice: build the archive again", name)
 	case len(g.build) == g.most.files:
 		return fmt.Errorf("the build has more than %d files: leave some out", g.most.files)
 	}

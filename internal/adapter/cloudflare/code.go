@@ -44,7 +44,7 @@ func (w *worker) load(ctx context.Context) (err error) {
 		return nil
 	}
 	if len(w.spec.Vars)+len(w.spec.Secrets) > maxVars {
-		return fmt.Errorf("it has more than Cloudflare's limit of %d vars and secrets: join some", maxVars)
+		return fmt.Errorf("it has more than Cloudflare's limit of %d vars and secrets: combine some of them", maxVars)
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.spec.Vars)) {
 		if len(w.spec.Vars[name]) > maxVarSize {

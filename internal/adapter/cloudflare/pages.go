@@ -229,7 +229,7 @@ func (p *pages) await(ctx context.Context, d deployment) (err error) {
 	defer cancel()
 	for try := 0; err == nil && !d.succeeded(); try++ {
 		if d.failed() {
-			return fmt.Errorf("deployment %.8s ended in %s at its %s stage, and the site is as before: read its log in Cloudflare's dashboard", d.ID, d.Stage.Status, d.Stage.Name)
+			return fmt.Errorf("the deployment %.8s ended in %s at its %s stage, and the site is as before: read its log in Cloudflare's dashboard", d.ID, d.Stage.Status, d.Stage.Name)
 		}
 		_ = endpoint.Sleep(ctx, backoff.Delay(min(try, 4), 0)) // The read reports a cancellation.
 		err = p.get(ctx, "read the deployment", p.path()+"/deployments/"+d.ID, &d)

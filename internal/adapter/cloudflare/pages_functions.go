@@ -92,7 +92,7 @@ func (p *pages) checkEntry(entry string, modules build) error {
 	case len(source) == 0:
 		return p.refusal("The folder _worker.js has no index.js.").then("Give its entry module that name.")
 	case bytes.HasPrefix(source, []byte("---")):
-		return p.refusal("%s is an upload form, as Wrangler writes with --outfile, and no module.", name).then(p.buildRemedy())
+		return p.refusal("%s is an upload form, as Wrangler writes with --outfile, and not a module.", name).then(p.buildRemedy())
 	}
 	for found := pagesImport.FindSubmatch(source); found != nil; found = pagesImport.FindSubmatch(source) {
 		imported := string(found[1])

@@ -98,6 +98,6 @@ func (w *worker) checkUnused(ctx context.Context) error {
 	}
 	return release.Refusal{
 		Reason: fmt.Sprintf("%s cannot be removed while it is used by %s.", w.unit.Address(), problem.Some(slices.Compact(slices.Sorted(slices.Values(names))), 10)),
-		Next:   "End that use first. The Worker and its routes are as they were.",
+		Next:   "Remove those references to it first, and run again. The Worker and its routes are as they were.",
 	}
 }

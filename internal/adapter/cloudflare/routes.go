@@ -61,7 +61,7 @@ func (w *worker) planRoutes(ctx context.Context, found script, want []string) (r
 		case existing[zone][i].Script != w.spec.Name:
 			return plan, release.Refusal{
 				Reason: fmt.Sprintf("The route %s of %s exists already, and leads to %s.", pattern, w.unit.Address(), cmp.Or(existing[zone][i].Script, "no Worker")),
-				Next:   "Pinion takes over no route. Remove it from its owner first, or declare another pattern.",
+				Next:   "Pinion does not take over an existing route. Remove it from its owner first, or declare another pattern.",
 			}
 		}
 	}

@@ -103,7 +103,7 @@ func (s service) verify(ctx context.Context, d differences, health string) error
 			return nil
 		}
 		if !patient.Again(ctx, try, 0) {
-			return fmt.Errorf("the health check of %s failed (%w), and the release still stands: mend it, or revert the commit", withoutQuery(health), err)
+			return fmt.Errorf("the health check of %s failed (%w), and the new release is still live: commit a fix, or revert the commit", withoutQuery(health), err)
 		}
 	}
 }
@@ -142,4 +142,4 @@ type statusError int
 
 func (e statusError) Error() string { return fmt.Sprintf("status %d", int(e)) }
 
-var errSuccessor = errors.New("it has been deleted and made anew since its removal was planned, and so is left alone: run again to plan for the new one")
+var errSuccessor = errors.New("it has been deleted and created again since its removal was planned, and so is left alone: run again to plan for the new one")

@@ -63,7 +63,7 @@ func (w *worker) ignored(dir string) (_ func(name string) bool, explicit bool, _
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return nil, false, errUnreadable(err)
 	case !utf8.ValidString(text) || strings.Contains(text, "\x00"):
-		return nil, false, fmt.Errorf("%s is not UTF-8: save it as that", path.Join(dir, ignoreFile))
+		return nil, false, fmt.Errorf("%s is not UTF-8: save it as UTF-8", path.Join(dir, ignoreFile))
 	}
 	patterns := []gitignore.Pattern{gitignore.ParsePattern("/.git", nil)}
 	for line := range strings.Lines(strings.ToLower(text)) {

@@ -136,7 +136,7 @@ func (w *worker) adjustDomains(ctx context.Context, _ bool) (a adjustment, _ err
 		if len(others) > 0 {
 			return a, release.Refusal{
 				Reason: fmt.Sprintf("The custom domain %s of %s exists already, and leads to %s.", host, w.unit.Address(), others[0].Service),
-				Next:   "Pinion takes over no domain. Remove it from its owner first, or declare another.",
+				Next:   "Pinion does not take over an existing domain. Remove it from its owner first, or declare another.",
 			}
 		}
 		wanted = append(wanted, customDomain{Hostname: host, Zone: zone})

@@ -140,7 +140,7 @@ func (w *worker) Preview(ctx context.Context) (release.Preview, error) {
 	}
 	p := w.preview(state.exists, state.differences(), state.url)
 	if unread := w.secrets.unread; len(unread) > 0 {
-		p.Warnings = append(p.Warnings, fmt.Sprintf("Only Apply can tell whether the secrets of %s have changed, since only it may read %s.",
+		p.Warnings = append(p.Warnings, fmt.Sprintf("Only Apply can tell whether the secrets of %s have changed, since only Apply may read %s.",
 			w.unit.Address(), problem.Some(unread, 5)))
 	}
 	return p, nil

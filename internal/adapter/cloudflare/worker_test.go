@@ -124,7 +124,7 @@ func TestHealthIsAskedAgainAndGetsNoToken(t *testing.T) {
 	failures.Store(2)
 	r.release(u)
 	failures.Store(100)
-	r.fails(r.open(u, fakeflare.ReadToken).Verify(t.Context()), "/up failed (status 500), and the release still stands")
+	r.fails(r.open(u, fakeflare.ReadToken).Verify(t.Context()), "/up failed (status 500), and the new release is still live")
 }
 
 func TestCredentialsAreChecked(t *testing.T) {

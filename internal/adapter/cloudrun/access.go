@@ -82,7 +82,7 @@ func (s *service) healthWarnings(ctx context.Context, live, next *runpb.Service)
 	}
 	grants, err := s.publicGrants(ctx, live)
 	if !slices.ContainsFunc(grants, func(g grant) bool { return g.member == "allUsers" }) {
-		warnings = append(warnings, fmt.Sprintf("%s is private, and this credential gives no ID token for its health check. Unless Apply's does, %s.", name, idTokenRemedy))
+		warnings = append(warnings, fmt.Sprintf("%s is private, and this credential gives no ID token for its health check. Unless Apply's credential gives one, %s.", name, idTokenRemedy))
 	}
 	return warnings, err
 }

@@ -284,7 +284,7 @@ func overtaken(err error) bool {
 }
 
 func explain(err error, role string) error {
-	remedy := "correct the declaration or the project, and run again"
+	remedy := "change the service's declaration or the Google Cloud project as that message asks, and run again"
 	switch code := status.Code(err); {
 	case code == codes.Unauthenticated:
 		remedy = "renew the Google credential"

@@ -34,7 +34,7 @@ func Open(site release.Site, unit release.Unit) (release.Service, error) {
 		s.api, err = dial(site.Setting(endpointSetting), s.spec, s.google)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("service %s: %w", unit.Name, err)
+		return nil, fmt.Errorf("the service %s: %w", unit.Name, err)
 	}
 	return s, nil
 }
@@ -54,7 +54,7 @@ func (s *service) Remove(ctx context.Context, identity string) (err error) {
 		return err
 	}
 	if live.Uid != identity {
-		return errors.New("it has been made anew since the plan, and is left alone: plan again")
+		return errors.New("it has been deleted and created again since the plan, and is left alone: plan again")
 	}
 	gone := func(live *runpb.Service) bool { return live.GetUid() != identity }
 	err = s.api.write(ctx, live, func(live *runpb.Service) (request, error) {
@@ -75,7 +75,7 @@ func (s *service) Remove(ctx context.Context, identity string) (err error) {
 // name puts the service before an error.
 func (s *service) name(err *error) {
 	if *err != nil {
-		*err = fmt.Errorf("service %s in %s/%s: %w", s.spec.Service, s.spec.Project, s.spec.Region, *err)
+		*err = fmt.Errorf("the service %s in %s/%s: %w", s.spec.Service, s.spec.Project, s.spec.Region, *err)
 	}
 }
 

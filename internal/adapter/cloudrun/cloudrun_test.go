@@ -41,7 +41,7 @@ func TestRemoval(t *testing.T) {
 	}
 
 	b.release("create service api", "create revision $1")
-	b.fails(b.open().Remove(t.Context(), first), "made anew")
+	b.fails(b.open().Remove(t.Context(), first), "deleted and created again")
 	b.wrote()
 }
 

@@ -115,7 +115,7 @@ func (s *service) verifyKept(ctx context.Context, live *runpb.Service) error {
 		return cmp.Or(err, errNotKept(lost))
 	}
 	slices.Sort(lost)
-	s.logf("%s: it has been changed since its release, and differs from what that kept in %s", s.unit.Address(), problem.Some(lost, 10))
+	s.logf("%s: it has been changed since its release, and differs from the released settings in %s", s.unit.Address(), problem.Some(lost, 10))
 	return nil
 }
 

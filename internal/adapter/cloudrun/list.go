@@ -51,7 +51,7 @@ func (a *api) list(ctx context.Context) (found []discovery.Found, _ error) {
 			return found, unreachable
 		}
 	}
-	return found, errors.New("its pages lead in a circle: run again later")
+	return found, errors.New("the API never returned a last page: run again later")
 }
 
 // page goes round Google's iterator, which passes over an empty page and what that page says was unreachable.

@@ -16,7 +16,7 @@ import (
 
 var (
 	errMoved   = errors.New("someone else has moved its traffic during the rollout, and it is left as they set it: run again once they are done")
-	errDeleted = errors.New("someone else has deleted it during the rollout: run again to create it anew")
+	errDeleted = errors.New("someone else has deleted it during the rollout: run again to recreate it")
 )
 
 // rollout is one Write. All that a later one needs to go on is kept in the service.

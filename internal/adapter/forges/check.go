@@ -32,8 +32,8 @@ func (s *Settings) Check(ctx context.Context, location, hookURL string) []Findin
 	}
 	if err != nil {
 		return []Finding{
-			{Name: "forge", Failed: true, Detail: problem.Sentence(err), Next: "Correct the worker's PINION_FORGE settings, and run this again."},
-			{Name: "webhook", Unchecked: true, Detail: "The forge could not be asked."},
+			{Name: "forge", Failed: true, Detail: problem.Sentence(err), Next: "Check PINION_FORGE, PINION_FORGE_URL and the token or App in the worker's environment, and run starter doctor again."},
+			{Name: "webhook", Unchecked: true, Detail: "Not checked, because the forge check failed."},
 		}
 	}
 	account := Finding{Name: "forge", Detail: strings.TrimSpace(fmt.Sprintf("Pinion acts on %s as %s. %s", s.Kind.Name(), rights.Account, rights.Untold))}
@@ -71,7 +71,7 @@ func (s *Settings) checkHook(ctx context.Context, repo adapter, hookURL string) 
 		return Finding{Unchecked: true, Detail: problem.Sentence(err)}
 	}
 	return Finding{
-		Failed: true, Detail: "The repository has no webhook for this worker, so Pinion notices a change only when it next looks. That of an organization or group is not seen here.",
+		Failed: true, Detail: "The repository has no webhook for this worker, so Pinion notices a change only when it next polls the forge. This check cannot see the webhooks of an organization or group.",
 		Next: fmt.Sprintf("Add one for %s, with %s as its secret.", cmp.Or(hookURL, "the worker's /hooks/<project>"), secretVariable),
 	}
 }

@@ -94,7 +94,7 @@ func (s *Settings) readCredential(id, keyFile string) (err error) {
 	case asApp && s.Kind != forge.GitHub:
 		err = fmt.Errorf("%s and %s are for GitHub alone: unset them, and set %s", appVariable, keyVariable, tokenVariable)
 	case asApp && s.access.Token != "":
-		err = fmt.Errorf("%s is set beside %s or %s: keep the token or the App", tokenVariable, appVariable, keyVariable)
+		err = fmt.Errorf("%s is set together with %s or %s: use either the token or the App", tokenVariable, appVariable, keyVariable)
 	case asApp:
 		s.access.Service.Token = "the App"
 		s.app, err = readApp(id, keyFile)

@@ -41,7 +41,7 @@ func TestSettingsThatAreRefused(t *testing.T) {
 		"=gitea _TOKEN=t _URL=https://git.invalid?planted":   "PINION_FORGE_URL has more than",
 		"=gitlab _TOKEN=planted\nplanted":                    "PINION_FORGE_TOKEN holds a space",
 		"=gitlab _APP_ID=1":                                  "for GitHub alone",
-		"=github _TOKEN=t _APP_ID=1":                         "keep the token or the App",
+		"=github _TOKEN=t _APP_ID=1":                         "use either the token or the App",
 		"=github _APP_ID=Iv1.planted":                        "PINION_FORGE_APP_ID is not a number",
 		"=github _APP_ID=1 _APP_KEY_FILE=planted":            "set PINION_FORGE_APP_KEY_FILE",
 		"=github _APP_ID=1 _APP_KEY_FILE=settings_test.go":   "holds no RSA private key",

@@ -144,7 +144,7 @@ func explain(err error, r rule, mask func(string) string) (at problem.Place, cau
 			reason, _, _ = strings.Cut(reason, ":\n")
 		}
 	}
-	return at, fmt.Sprintf("%s failed: %s.", r.name, oneLine(mask(reason))), "Correct the policy."
+	return at, fmt.Sprintf("%s failed: %s.", r.name, oneLine(mask(reason))), "Fix the rule at this line. To try it, give conftest the output of starter show --plan-json."
 }
 
 // holdsSecret is needed because a parser's error quotes a piece of its input, and a piece cannot be masked.

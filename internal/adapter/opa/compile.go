@@ -157,7 +157,7 @@ func addErrors(problems *problem.List, otherwise problem.Place, err error) {
 		if e.Code == ast.TypeErr && e.Details != nil {
 			message += " (" + strings.Join(e.Details.Lines(), "; ") + ")"
 		}
-		problems.Add(placeOf(e.Location, otherwise), "The policy does not compile: "+oneLine(message)+".", "Correct the policy.")
+		problems.Add(placeOf(e.Location, otherwise), "The policy does not compile: "+oneLine(message)+".", "Fix the Rego at this line. starter validate compiles the policies in your working tree.")
 	}
 }
 

@@ -118,7 +118,7 @@ func TestProblems(t *testing.T) {
 		"policies/d.yaml: nests deeper":                  reader.With(files{"policies/d.yaml": "a: &a [*a]"}),
 		"policies/d.json: must hold an object":           reader.With(files{"policies/d.json": "[]"}),
 		"policies/e.json: sets data.a.b too":             reader.With(files{"policies/a/d.json": `{"b": 1}`, "policies/e.json": `{"a": {"b": 1}}`}),
-		"policies/pinion/d.json: Pinion's own":           reader.With(files{"policies/pinion/d.json": "{}"}),
+		"policies/pinion/d.json: reserved for Pinion":    reader.With(files{"policies/pinion/d.json": "{}"}),
 		"policies/d.json: larger than 16 MiB":            reader.With(files{"policies/d.json": strings.Repeat(" ", 17<<20)}),
 		"policies/p.rego: larger than 1 MiB":             one(strings.Repeat("\n", 1<<20)),
 		"policies/4.rego: more than 4 MiB":               large,

@@ -78,7 +78,7 @@ func mergeData(sources []source, problems *problem.List) ast.Object {
 		at := problem.Place{File: s.file}
 		value, line, err := decodeData(s, &room)
 		if err != nil {
-			problems.Add(problem.Place{File: s.file, Line: line}, "The data file cannot be read: "+oneLine(err.Error())+".", "Correct the file.")
+			problems.Add(problem.Place{File: s.file, Line: line}, "The data file cannot be read: "+oneLine(err.Error())+".", "Make it valid JSON or YAML, or move it out of policies/.")
 			continue
 		}
 		for _, folder := range slices.Backward(rootOf(s.file)[1:]) {
@@ -88,14 +88,14 @@ func mergeData(sources []source, problems *problem.List) ast.Object {
 		if !isObject {
 			problems.Add(at, "A data file directly in policies/ must hold an object.", "Put its content under a key, or move it into a folder.")
 		} else if _, taken := fields["pinion"]; taken {
-			problems.Add(at, "The file sets data.pinion, which is Pinion's own.", "Use another name. A test can say `with data.pinion as`.")
+			problems.Add(at, "The file sets data.pinion, which is reserved for Pinion.", "Use another name. A test can say `with data.pinion as`.")
 		} else if clash := merge(merged, fields, ast.DefaultRootRef); clash != nil {
 			problems.Add(at, fmt.Sprintf("Another data file sets %s too.", clash), "Set it in one file. Move sample plans into a folder that no rule reads.")
 		}
 	}
 	value, err := ast.InterfaceToValue(merged)
 	if err != nil {
-		problems.Add(everything, "The data files cannot be read: "+oneLine(err.Error())+".", "Correct them.")
+		problems.Add(everything, "The data files cannot be read: "+oneLine(err.Error())+".", "Make each valid JSON or YAML, or move it out of policies/.")
 		return nil
 	}
 	return value.(ast.Object)

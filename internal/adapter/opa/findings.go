@@ -88,7 +88,7 @@ func (f *findings) answer() policy.Answer {
 	faults := problem.List(slices.Collect(maps.Values(f.faults))).Sorted()
 	if more := len(faults) - maxFaults; more > 0 {
 		faults = append(faults[:maxFaults], problem.Problem{
-			Place: faults[maxFaults].Place, Cause: fmt.Sprintf("The list leaves out %s from here on.", problem.Count(more, "more fault")), Remedy: "Correct the others first.",
+			Place: faults[maxFaults].Place, Cause: fmt.Sprintf("The list leaves out %s from here on.", problem.Count(more, "more fault")), Remedy: "Fix the ones that are listed, and run again to see the rest.",
 		})
 	}
 	return policy.Answer{

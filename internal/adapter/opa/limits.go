@@ -46,7 +46,7 @@ func (l limits) run(ctx context.Context, work func()) error {
 	go func() {
 		defer func() {
 			if cause := recover(); cause != nil {
-				done <- fmt.Errorf("OPA broke down: %v", cause)
+				done <- fmt.Errorf("OPA crashed: %v", cause)
 			}
 		}()
 		work()

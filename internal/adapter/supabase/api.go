@@ -154,7 +154,7 @@ func explain(reply *http.Response, body []byte) *endpoint.Failure {
 		failure.Remedy = "remove a function, or change the project's plan"
 	case http.StatusBadRequest, http.StatusRequestEntityTooLarge:
 		if reply.Request.Method == http.MethodPost {
-			failure.Remedy = "correct the function, and commit what it imports; with dir, list each folder that it imports from under shared"
+			failure.Remedy = "fix the function as that message asks, and commit the files that it imports; with dir, list each folder that it imports from under shared"
 		}
 	}
 	return failure

@@ -49,7 +49,7 @@ func readFolder(commit fs.FS, dir string) (folder, error) {
 		parts := migrationName.FindStringSubmatch(entry.Name())
 		switch {
 		case parts == nil || path.Dir(name) != dir:
-			found.warnings = append(found.warnings, fmt.Sprintf("%s is never run: a migration is named <digits>_<name>.sql and lies directly in %s.", name, dir))
+			found.warnings = append(found.warnings, fmt.Sprintf("%s is never run: a migration is named <digits>_<name>.sql and must be directly in %s.", name, dir))
 		case found.files == nil && initName.MatchString(entry.Name()) && parts[1] < firstInit:
 			found.warnings = append(found.warnings, name+" is never run: Supabase's CLI skips a first migration of that age called init.")
 		default:

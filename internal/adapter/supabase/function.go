@@ -95,7 +95,7 @@ func (f function) Verify(ctx context.Context) error {
 	case err != nil:
 		return f.fail(err)
 	case c.missing != nil:
-		return f.fail(fmt.Errorf("its bundle lacks these static files, or has other content in them: %s; run Apply again, and if they stay away, deploy it with the CLI and Docker", some(c.missing)))
+		return f.fail(fmt.Errorf("its bundle lacks these static files, or has other content in them: %s; run Apply again, and if they are still missing, deploy it with the CLI and Docker", some(c.missing)))
 	case c.differences != nil:
 		return f.fail(fmt.Errorf("the service does not serve %s as declared: find what else deploys it, and run Apply again", c.source.stamp()))
 	case c.live.Status != "ACTIVE":
@@ -179,5 +179,5 @@ func (f function) fail(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("function %s in project %s: %w", f.spec.Name, f.spec.Project, err)
+	return fmt.Errorf("the function %s in project %s: %w", f.spec.Name, f.spec.Project, err)
 }

@@ -61,7 +61,7 @@ func (s session) checkMarks(ctx context.Context, applied history) error {
 		if _, done := applied[version]; done {
 			continue
 		}
-		reason := fmt.Sprintf("Migration %s began outside a transaction and has not finished, so part of it may stand.", version)
+		reason := fmt.Sprintf("Migration %s began outside a transaction and has not finished, so part of it may have been applied.", version)
 		if invalid, _ := s.column(ctx, selectInvalid, ""); len(invalid) > 0 { // The refusal holds without them.
 			reason += fmt.Sprintf(" Invalid indexes: %s.", some(invalid))
 		}
@@ -82,7 +82,7 @@ func wayOut(version string) string {
 func halfDone(p pending, cause error) error {
 	const stays = "Nothing runs it again until you act"
 	if refused(cause) {
-		return fmt.Errorf("%s failed outside a transaction (%w), so what it had committed stands. %s: %s", p.path, cause, stays, wayOut(p.version))
+		return fmt.Errorf("%s failed outside a transaction (%w), so what it had committed is still applied. %s: %s", p.path, cause, stays, wayOut(p.version))
 	}
 	return fmt.Errorf("%s was cut off outside a transaction (%w), and %w. %s: once it has left pg_stat_activity, %s", p.path, cause, release.ErrUnknown, stays, wayOut(p.version))
 }

@@ -131,7 +131,7 @@ func failed(p pending, cause error) error {
 	}
 	remedy := "run again"
 	if refused(cause) {
-		remedy = "correct the file or the database, and run again"
+		remedy = "fix that statement and commit, or change the database so that it can run, and run again"
 	}
 	return fmt.Errorf("%s was rolled back (%w): %s", p.path, cause, remedy)
 }

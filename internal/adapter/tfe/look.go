@@ -39,7 +39,7 @@ func (r run) standing() (inventory.ExternalState, string) {
 	}
 	switch r.Status {
 	case "pending", "plan_queueable", "queuing", "plan_queued":
-		return inventory.WaitingExternal, "waits for its turn"
+		return inventory.WaitingExternal, "is queued"
 	case "policy_override", "tf_policy_override", "pre_plan_awaiting_decision", "post_plan_awaiting_decision", "pre_apply_awaiting_decision",
 		"planned_and_saved":
 		return inventory.WaitingExternal, "waits for a decision (" + r.Status + ")"

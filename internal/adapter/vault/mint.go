@@ -116,7 +116,7 @@ func (l *Leases) issue(ctx context.Context, path string) (got issued, _ *Error) 
 	case strings.Contains(reasons, "no entity"):
 		return got, &Error{Kind: NotMinted, cause: "Vault gives an identity token only to a login", next: "give the worker a login method in place of VAULT_TOKEN"}
 	case rejected(err) || status == http.StatusInternalServerError:
-		return got, &Error{Kind: NotMinted, cause: fmt.Sprintf("Vault minted none (%s)", reasons), next: "check the engine and its role with vault read " + path}
+		return got, &Error{Kind: NotMinted, cause: fmt.Sprintf("Vault issued no credential (%s)", reasons), next: "check the engine and its role with vault read " + path}
 	}
 	return got, s.unavailable(err)
 }

@@ -135,7 +135,7 @@ func (s server) unavailable(err error) *Error {
 	case status != 0:
 		failure.cause = fmt.Sprintf("Vault at %s answered with status %d (%s)", s.address, status, reasons)
 	case errors.As(err, new(*endpoint.UnprotectedError)):
-		failure.cause = fmt.Sprintf("Vault at %s is not followed (%v)", s.address, endpoint.WithoutURL(err))
+		failure.cause = fmt.Sprintf("Vault at %s sent a redirect that Pinion does not follow (%v)", s.address, endpoint.WithoutURL(err))
 		failure.next = "correct api_addr, or set VAULT_ADDR to the active server"
 	case untrusted:
 		failure.cause = fmt.Sprintf("the certificate of Vault at %s is not trusted (%v)", s.address, endpoint.WithoutURL(err))

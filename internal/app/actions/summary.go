@@ -119,7 +119,7 @@ func (m *summary) target(op result.Operation, t result.Target) {
 		m.Paragraph("Stages: %s.", strings.Join(facts, " → "))
 	}
 	if t.ApplyStatus != "" {
-		m.Paragraph("Its Apply is %s.", t.ApplyStatus)
+		m.Paragraph("Its Apply status is %s.", t.ApplyStatus)
 	}
 	lines := m.changes(t)
 	for _, d := range t.Differences[:min(len(t.Differences), m.others)] {

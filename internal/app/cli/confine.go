@@ -123,16 +123,16 @@ func credentialFiles(home string) []string {
 	return files
 }
 
-// examineConfinement speaks of this machine, which need not be a worker's.
+// examineConfinement speaks of this machine.
 func examineConfinement() finding {
 	const name = "confinement"
 	gaps, err := sandbox.Check()
 	if err != nil {
 		return finding{name, warned, "This system cannot confine the Plan of a branch: " + err.Error() + ".",
-			"Run standing workers on Linux 6.2 or later with Landlock, or give Plans a worker of their own with --role plan."}
+			"Run workers on Linux 6.2 or later with Landlock, or give Plans a worker of their own with --role plan."}
 	}
 	if err := sandbox.Shield(); err != nil {
-		return finding{name, warned, "Programs of main could read their worker's environment here: " + err.Error() + ".", "Run the worker as a user other than root."}
+		return finding{name, warned, "On this machine, the programs that a worker runs could read the worker's environment: " + err.Error() + ".", "Run the worker as a user other than root."}
 	}
 	if len(gaps) > 0 {
 		return finding{name, warned, "This system can confine the Plan of a branch, which can still " + strings.Join(gaps, ", and ") + ".",

@@ -33,7 +33,7 @@ func (s *starter) decision(signal, short string) *cobra.Command {
 	cmd := &cobra.Command{Use: signal + " TARGET", Short: short, Args: cobra.MaximumNArgs(1), ValidArgsFunction: s.completeTargets, RunE: action(d.run)}
 	cmd.Flags().StringVar(&d.digest, "digest", "", "the digest of the plan; without it, a terminal shows the plan and asks")
 	cmd.Flags().StringVar(&d.key, "key", "", "the `file` of the SSH key to sign with (default: an approver's key in the SSH agent)")
-	cmd.Flags().StringVar(&d.by, "by", "", "who decides, where no signature says so (default: user@host)")
+	cmd.Flags().StringVar(&d.by, "by", "", "the name to record if the decision is not signed (default: user@host)")
 	cmd.Flags().BoolVar(&d.print, "print", false, "print the signal's JSON for the temporal command, and send nothing")
 	return s.reach(cmd, false)
 }
@@ -68,7 +68,7 @@ func (d *decision) awaited(ctx context.Context, conn *client.Client, id target.I
 	status, err := conn.SlotStatus(ctx, id)
 	switch {
 	case errors.Is(err, client.ErrNoAnswer) && d.digest != "":
-		fmt.Fprintln(os.Stderr, "No worker answered, so the digest was not checked. The signal waits for one, and counts only if the digest is right.")
+		fmt.Fprintln(os.Stderr, "No worker answered, so the digest was not checked. The decision waits for a worker, and is accepted only if the digest is right.")
 		return job.SlotStatus{Digest: digest.Digest(d.digest)}, nil
 	case err != nil:
 	case status.Awaiting == nil:
@@ -79,7 +79,7 @@ func (d *decision) awaited(ctx context.Context, conn *client.Client, id target.I
 	case d.digest == "" && !d.confirm(ctx, id, withPlan(ctx, conn, id, status), strings.ToUpper(d.signal[:1])+d.signal[1:]):
 		err = errors.New("nothing was sent")
 	case d.digest != "" && digest.Digest(d.digest) != status.Digest:
-		err = fmt.Errorf("%s is waiting with another plan, so nothing was sent: starter status shows its digest", id.Name)
+		err = fmt.Errorf("%s is waiting for the approval of a plan with another digest, so nothing was sent: starter status shows that plan's digest", id.Name)
 	}
 	return status, err
 }
@@ -106,12 +106,12 @@ func (d *decision) conclude(ctx context.Context, conn *client.Client, id target.
 		return printJSON(decided)
 	}
 	if err := conn.Decide(ctx, id, d.signal, decided); err != nil {
-		return fmt.Errorf("the signal was not sent: %w", err)
+		return fmt.Errorf("the decision was not sent: %w", err)
 	}
 	if status.Awaiting != nil {
 		var ignored string
 		if status, ignored = conn.Receipt(ctx, id, decided); ignored != "" {
-			return fmt.Errorf("the signal does not count. %s", ignored)
+			return fmt.Errorf("the decision was not accepted. %s", ignored)
 		}
 	}
 	if d.json {

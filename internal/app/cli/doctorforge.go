@@ -20,7 +20,7 @@ func (s *starter) examineForge(ctx context.Context) (findings []finding) {
 		hook, err = worker.PublicURL()
 	}
 	if err != nil {
-		return []finding{failedCheck("forge", err, "Correct the worker's environment.")}
+		return []finding{failedCheck("forge", err, "Change that variable in the worker's environment, and run starter doctor again.")}
 	}
 	location := s.repo
 	if top, err := s.top(); err == nil {

@@ -58,14 +58,14 @@ type workFlags struct {
 func (w *workFlags) add(f *pflag.FlagSet) {
 	w.storeFlags.add(f)
 	f.StringSliceVar(&w.passEnv, "pass-env", nil, "environment variable to pass to OpenTofu, playbooks and checks, by `name`")
-	f.IntVar(&w.capacity, "capacity", worker.DefaultCapacity(), "Targets that run programs at once")
+	f.IntVar(&w.capacity, "capacity", worker.DefaultCapacity(), "how many Targets may run programs at the same time")
 	f.Lookup("capacity").DefValue = "4 for each core, with 1 GiB of memory for each, and at most 16"
-	f.Uint64Var(&w.minFree, "min-free-mib", 200, "free disk space without which nothing is written")
+	f.Uint64Var(&w.minFree, "min-free-mib", 200, "the least free disk space, in MiB, with which a worker starts a write")
 	f.DurationVar(&w.drain, "drain", 5*time.Minute, "time that a write gets to finish after SIGTERM or Ctrl-C, before it is interrupted")
-	f.DurationVar(&w.limits.Lease, "lease", 30*time.Second, "time after which a silent worker's write is uncertain")
-	f.DurationVar(&w.limits.Follow, "follow-every", 5*time.Minute, "time between looks at the forge, at delegated resources, and at the schedule on main")
-	f.DurationVar(&w.limits.SlotWait, "slot-timeout", time.Hour, "time that a Target waits for another run")
-	f.DurationVar(&w.limits.ApprovalWait, "approval-timeout", 24*time.Hour, "time that a Target waits for an approval")
+	f.DurationVar(&w.limits.Lease, "lease", 30*time.Second, "how long a worker may go without reporting before its write is marked uncertain")
+	f.DurationVar(&w.limits.Follow, "follow-every", 5*time.Minute, "how often to poll the forge, delegated resources, and the Drift schedule on main")
+	f.DurationVar(&w.limits.SlotWait, "slot-timeout", time.Hour, "how long a Target waits while another run is working on it")
+	f.DurationVar(&w.limits.ApprovalWait, "approval-timeout", 24*time.Hour, "how long a Target waits for an approval")
 }
 
 // programEnv is what every program gets.
@@ -87,7 +87,7 @@ func (w *workFlags) settings(ctx context.Context, repos []string, ownRepo string
 	case min(w.limits.Lease, w.limits.Follow) < time.Second:
 		return worker.Settings{}, wrongCallf("--lease and --follow-every must be at least 1s")
 	case w.limits.SlotWait <= 0 || w.limits.ApprovalWait <= 0 || w.drain < 0:
-		return worker.Settings{}, wrongCallf("--slot-timeout and --approval-timeout must be more than 0, and --drain no less")
+		return worker.Settings{}, wrongCallf("--slot-timeout and --approval-timeout must be more than 0, and --drain must be 0 or more")
 	}
 	dir, err := w.dir(ctx, ownRepo)
 	return worker.Settings{

@@ -74,7 +74,7 @@ func (f *follower) follow(ctx context.Context, id result.RunID) (result.Run, err
 	}
 	waiting, leave := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer leave(nil)
-	defer context.AfterFunc(f.insisted, func() { leave(errors.New("it goes on without this command, and starter status shows how")) })()
+	defer context.AfterFunc(f.insisted, func() { leave(errors.New("the run continues without this command: starter status shows its progress")) })()
 	return f.await(waiting, id, true)
 }
 
@@ -100,7 +100,7 @@ func (f *follower) await(ctx context.Context, id result.RunID, own bool) (result
 }
 
 func (f *follower) cancel(ctx context.Context, id result.RunID, own bool) {
-	again := "leaves the run to itself"
+	again := "exits, and leaves the run going"
 	if f.local {
 		again = "interrupts it"
 	}
@@ -172,12 +172,12 @@ func (f *follower) lookAtCheckout(ctx context.Context, looking *sync.WaitGroup) 
 	// This looks at every file, and the run need not wait for it.
 	looking.Go(func() {
 		if f.ref == "" && repo.Edited(ctx) {
-			f.say("Warning: runs read only commits, and the working tree has changes that are not committed.")
+			f.say("Warning: the working tree has changes that are not committed, and this run will not see them.")
 		}
 	})
 	settings, _ := registry.ReadSettings(git.WorkingTree(top)) // The run reports what is wrong with them.
 	if f.local && repo.Behind(ctx, settings.MainBranch) {
-		fmt.Fprintf(os.Stderr, "Warning: this checkout's %s is behind origin's, and the run goes by the checkout. Pull first.\n", settings.MainBranch)
+		fmt.Fprintf(os.Stderr, "Warning: this checkout's %s is behind origin's, and the run uses this checkout's. Pull first.\n", settings.MainBranch)
 	}
 	head, _ := repo.Head(ctx) // Without a commit, the run says what is missing.
 	return string(head)

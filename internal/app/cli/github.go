@@ -109,7 +109,7 @@ func (s *starter) appendTo(variable string, write func(w io.Writer, used int) er
 	}
 	if err != nil {
 		s.stepLog().Annotate(actions.Warning, "Report result", problem.List{{
-			Cause: fmt.Sprintf("%s could not be written: %v.", variable, err), Remedy: "The verdict stands, and the log has the result.",
+			Cause: fmt.Sprintf("%s could not be written: %v.", variable, err), Remedy: "The run's outcome is unchanged, and the job's log has the result.",
 		}})
 	}
 }

@@ -17,10 +17,12 @@ import (
 	"pinion/internal/rules/target"
 )
 
-const nextOnGitHub = `Runs read only commits. Merge pinion.yaml and targets/ first, and check with starter plan that nothing existing would be
-created again. Write the archive's URL and sum in .github/actions/install-starter/action.yml. On GitHub, set the variable
-TEMPORAL_ADDRESS, and add Temporal's credentials as secrets. Merge the workflows last, since that runs the first Apply, and
-require the check "Plan result".`
+const nextOnGitHub = `Next:
+1. Merge pinion.yaml and targets/ first. Pinion sees only what is committed.
+2. Check with starter plan that nothing existing would be created again.
+3. Write the URL and SHA-256 checksum of Pinion's archive in .github/actions/install-starter/action.yml.
+4. On GitHub, set the variable TEMPORAL_ADDRESS, and add Temporal's credentials as secrets.
+5. Merge the workflows last, since that runs the first Apply. Then require the check "Plan result".`
 
 type initialised struct {
 	Written []string `json:"written"`
@@ -96,9 +98,9 @@ func printScaffold(top string, written []string, notes []scaffold.Note, github b
 	case github:
 		fmt.Println(nextOnGitHub)
 	case len(notes) > 0:
-		fmt.Println("Act on the notes, and check with starter validate. Runs read only commits, so then commit to the main branch,\nand see that " + plan + " finds no changes.")
+		fmt.Println("Act on the notes, and run starter validate. Then commit to the main branch, since Pinion sees only what is committed,\nand check that " + plan + " finds no changes.")
 	default:
-		fmt.Println("Runs read only commits, so commit that to the main branch. Then: " + plan)
+		fmt.Println("Commit these files to the main branch, since Pinion sees only what is committed. Then run: " + plan)
 	}
 }
 

@@ -45,7 +45,7 @@ func findSigner(file string, approvers []approval.Approver) (ssh.Signer, error) 
 		return signer, nil
 	}
 	if !encrypted || !isTerminal(os.Stdin) {
-		return nil, wrongCallf("%s is no private SSH key that can be read here, and the agent does not have it: add it with ssh-add, and name its .pub file", file)
+		return nil, wrongCallf("%s is not a private SSH key that can be read here, and the agent does not have it: add it with ssh-add, and name its .pub file", file)
 	}
 	fmt.Fprintf(os.Stderr, "Passphrase for %s: ", file)
 	passphrase, err := term.ReadPassword(int(os.Stdin.Fd()))

@@ -31,7 +31,7 @@ var errLeft = errors.New("it awaits an approval")
 
 func (o *operation) addWaitFlag(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&o.wait, waitFlag, 0,
-		"time to follow a run that only awaits approvals, which then goes on by itself (default: 10m in GitHub Actions, and elsewhere no limit)")
+		"how long to wait once a run needs only approvals; the command then exits, and the run continues (default: 10m in GitHub Actions, and elsewhere no limit)")
 }
 
 func (o *operation) waitFlag() string {
@@ -47,7 +47,7 @@ func (o *operation) checkWait() error {
 	case o.wait < 0:
 		return wrongCallf("--%s cannot be less than 0", waitFlag)
 	case o.local && o.flags.Changed(waitFlag):
-		return wrongCallf("a run with --local ends with this command, so it cannot go with --%s", waitFlag)
+		return wrongCallf("a run with --local ends with this command, so it cannot be used with --%s", waitFlag)
 	}
 	return nil
 }
@@ -73,7 +73,7 @@ func (f *follower) attend(ctx context.Context, id result.RunID, own bool, every 
 		case f.inJob() && len(s.awaiting) > 0:
 			leave(errLeft)
 		case s.revision == "" && f.caller().Attempt > 1 && f.holdsSlots(ctx, id):
-			leave(errors.New("no worker has said whether it awaits an approval, so it is not cancelled, and starter status shows how it goes on"))
+			leave(errors.New("no worker has said whether it awaits an approval, so it is not cancelled, and starter status shows its progress"))
 		default:
 			f.cancel(ctx, id, own)
 		}

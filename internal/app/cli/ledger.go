@@ -70,7 +70,7 @@ type statuses struct {
 
 func (s *starter) status() *cobra.Command {
 	return s.reach(&cobra.Command{
-		Use: "status [TARGET…]", Short: "Show how each Target and each environment stands", ValidArgsFunction: s.completeTargets,
+		Use: "status [TARGET…]", Short: "Show the status of each Target and each environment", ValidArgsFunction: s.completeTargets,
 		RunE: action(func(ctx context.Context, args []string) error {
 			src, err := s.reachLedger(ctx)
 			if err != nil {
@@ -91,7 +91,7 @@ func (s *starter) status() *cobra.Command {
 			// Each Target says so if main cannot be read.
 			if len(args)+len(s.targets) == 0 && !slices.ContainsFunc(all, func(t job.TargetStatus) bool { return t.Cause == result.MainNotKnown }) {
 				if environments, err = client.Ask[[]job.EnvironmentStatus](ctx, src.read, job.Question{Topic: job.PipelineTopic, Scope: src.scope}); err != nil {
-					fmt.Fprintf(os.Stderr, "Warning: how the environments stand is not known. %s\n", problem.Sentence(err))
+					fmt.Fprintf(os.Stderr, "Warning: the status of the environments could not be read. %s\n", problem.Sentence(err))
 				}
 			}
 			for i := range environments {

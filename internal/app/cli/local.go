@@ -55,8 +55,8 @@ func (f *follower) startLocal(ctx context.Context, request *job.Request) (_ cont
 	settings.Trust = approval.TrustTerminal
 	if !f.kind.OnlyReads() && inCI() && f.dataDir == "" {
 		if settings.KeepsState = false; settings.Ledger == "" {
-			return nil, nil, wrongCallf("in CI, the default data directory goes with the runner, and the ledger and any local state would go with it: " +
-				"give a --ledger that lasts and keep each state in a remote backend, or give a --data-dir that lasts")
+			return nil, nil, wrongCallf("in CI, the default data directory is deleted with the runner, and the ledger and any local state would be lost: " +
+				"give --ledger a permanent database and keep each state in a remote backend, or give --data-dir a permanent folder")
 		}
 	}
 	if !f.kind.OnlyReads() {

@@ -41,7 +41,7 @@ func (s *starter) logs() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&run, "run", "", "the run's `ID` (default: the one that is going on, or else the latest)")
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the Target has ended")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing until the Target has finished")
 	return s.reach(cmd, true)
 }
 

@@ -44,7 +44,7 @@ func (s *starter) operation(kind result.Operation, short string) *cobra.Command 
 		o.addWaitFlag(cmd)
 	}
 	cmd.Flags().StringVar(&o.ref, "ref", "", "the branch, tag or commit (default: "+byDefault+")")
-	cmd.Flags().BoolVar(&o.all, "all", false, "select every Target, current or not")
+	cmd.Flags().BoolVar(&o.all, "all", false, "select every Target, even those that are up to date")
 	cmd.Flags().BoolVar(&o.detach, "detach", false, "print the run's ID, and do not wait")
 	return s.reach(cmd, true)
 }

@@ -27,7 +27,7 @@ const (
 func (s *starter) promote() *cobra.Command {
 	o := &operation{starter: s, kind: result.Promote}
 	cmd := &cobra.Command{
-		Use: "promote", Short: "Carry main through the environments, in their order", Args: cobra.NoArgs,
+		Use: "promote", Short: "Apply main to each environment in order", Args: cobra.NoArgs,
 		RunE: action(func(ctx context.Context, _ []string) error {
 			if s.env != "" || len(s.targets) > 0 {
 				return o.report(result.Run{}, wrongCallf("a promotion carries a whole commit, so it takes no --env or --target: --to names its last environment"))
@@ -35,10 +35,10 @@ func (s *starter) promote() *cobra.Command {
 			return o.report(o.run(ctx))
 		}),
 	}
-	cmd.Flags().StringVar(&o.to, "to", "", "the last `environment`; only those that it follows come before it (default: all)")
+	cmd.Flags().StringVar(&o.to, "to", "", "stop at this `environment`, and apply only those that lead to it (default: all)")
 	cmd.Flags().StringVar(&o.ref, "ref", "", "the commit (default: main's head)")
 	cmd.Flags().DurationVar(&o.wait, promoteWaitFlag, 0,
-		"time to follow a promotion that only waits, which then goes on by itself (default: 10m in GitHub Actions, and elsewhere no limit)")
+		"how long to follow a promotion that is only waiting; the command then exits, and the promotion continues (default: 10m in GitHub Actions, and elsewhere no limit)")
 	cmd.Flags().BoolVar(&o.detach, "detach", false, "print the run's ID, and do not wait")
 	s.reach(cmd, true)
 	_, _ = cmd.Flags().MarkHidden("env"), cmd.Flags().MarkHidden("target") // They fail only for an unknown flag.

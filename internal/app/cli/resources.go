@@ -21,7 +21,7 @@ type resourceList struct {
 func (s *starter) resources() *cobra.Command {
 	var f inventory.Filter
 	cmd := &cobra.Command{
-		Use: "resources", Short: "List what there is, and who manages it", Args: cobra.NoArgs,
+		Use: "resources", Short: "List the resources in the inventory, and who manages each", Args: cobra.NoArgs,
 		RunE: action(func(ctx context.Context, _ []string) error {
 			if f.Type != "" && !slices.Contains(inventory.Types(), f.Type) {
 				return wrongCallf("there is no type %q. %s", f.Type, problem.Choose(string(f.Type), inventory.Types()))
@@ -46,8 +46,8 @@ func (s *starter) resources() *cobra.Command {
 			return nil
 		}),
 	}
-	cmd.Flags().StringVar(&f.Application, "app", "", "only this application's")
-	cmd.Flags().StringVar((*string)(&f.Type), "type", "", "only native, delegated or external ones")
-	cmd.Flags().StringVar(&f.Provider, "provider", "", "only this provider's")
+	cmd.Flags().StringVar(&f.Application, "app", "", "list only this application's resources")
+	cmd.Flags().StringVar((*string)(&f.Type), "type", "", "list only resources of this type: native, delegated or external")
+	cmd.Flags().StringVar(&f.Provider, "provider", "", "list only this provider's resources")
 	return s.reach(cmd, true)
 }

@@ -47,7 +47,7 @@ func (s *starter) show() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&run, "run", "", "the run's `ID` (default: the one that awaits an approval, or else the latest)")
-	cmd.Flags().BoolVar(&planJSON, "plan-json", false, "print the tool's JSON of the plan, without its sensitive values")
+	cmd.Flags().BoolVar(&planJSON, "plan-json", false, "print the plan as tofu show -json does, without its sensitive values")
 	return s.reach(cmd, true)
 }
 
@@ -57,7 +57,7 @@ func (s *starter) showRun(ctx context.Context, src ledgerAccess, q job.Question)
 	if err != nil {
 		return err
 	} else if run == nil {
-		return fmt.Errorf("the ledger has no result of such a run of %s: it may still be going on, and starter status shows how", q.Project)
+		return fmt.Errorf("the ledger has no result of such a run of %s: it may still be running, and starter status shows its progress", q.Project)
 	}
 	if s.word(run); s.json {
 		return printJSON(run)

@@ -35,7 +35,7 @@ type starter struct {
 func Starter() int {
 	s := &starter{}
 	root := &cobra.Command{
-		Use: "starter", Short: "Bring infrastructure into agreement with one Git commit",
+		Use: "starter", Short: "Plan and apply the infrastructure that a Git repository declares",
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { s.flags = cmd.Flags(); return s.check() },
 		RunE:              func(cmd *cobra.Command, _ []string) error { return errors.Join(cmd.Help(), exitWrongCall) },
 	}
@@ -44,13 +44,13 @@ func Starter() int {
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
 		s.operation(result.Plan, "Preview what a commit would change"),
-		s.operation(result.Apply, "Bring every Target that is not current into agreement with main"),
+		s.operation(result.Apply, "Apply main to every Target that is not up to date"),
 		s.promote(),
-		s.operation(result.Drift, "Compare main with the services, and find what no Target owns"),
-		s.operation(result.Deploy, "Run the release steps alone"),
+		s.operation(result.Drift, "Compare main with the real infrastructure, and find objects that no Target manages"),
+		s.operation(result.Deploy, "Release serverless services, without changing infrastructure"),
 		s.operation(result.Destroy, "Tear down the ephemeral Targets, each after an approval"),
-		s.decision(job.ApproveSignal, "Approve the plan that a Target is waiting with"),
-		s.decision(job.RejectSignal, "Reject the plan that a Target is waiting with"),
+		s.decision(job.ApproveSignal, "Approve a Target's plan that is waiting for an approval"),
+		s.decision(job.RejectSignal, "Reject a Target's plan that is waiting for an approval"),
 		s.stop(), s.unlock(), s.status(), s.show(), s.logs(), s.history(), s.resources(), s.validate(), s.summarize(), s.init(), s.doctor(),
 	)
 	return execute(root)
@@ -87,7 +87,7 @@ func (s *starter) check() (err error) {
 		case !s.local && local.Lookup(f.Name) != nil:
 			err = wrongCallf("--%s is a worker's setting: add --local, or give it to the worker", f.Name)
 		case s.local && (f.Name == "address" || f.Name == "detach"):
-			err = wrongCallf("--local runs its own server for this one command, so it cannot go with --%s", f.Name)
+			err = wrongCallf("--local runs its own server for this one command, so it cannot be used with --%s", f.Name)
 		}
 	})
 	for _, name := range append([]string{s.env, s.project}, s.targets...) {

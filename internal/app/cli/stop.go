@@ -34,7 +34,7 @@ func (s *starter) stop() *cobra.Command {
 			case err != nil:
 				return err
 			case found.Attempt == 0:
-				return fmt.Errorf("%s has no open attempt in %s, so nothing was stopped: starter status shows how each Target stands", name, id.Environment)
+				return fmt.Errorf("%s has no open attempt in %s, so nothing was stopped: starter status shows what each Target is doing", name, id.Environment)
 			case s.json:
 				return printJSON(found)
 			}

@@ -18,7 +18,7 @@ import (
 
 func (s *starter) summarize() *cobra.Command {
 	return &cobra.Command{
-		Use: "summarize PLAN.json", Short: "Name the changes in the output of tofu show -json", Args: cobra.ExactArgs(1),
+		Use: "summarize PLAN.json", Short: "List the changes in the output of tofu show -json", Args: cobra.ExactArgs(1),
 		RunE: action(func(_ context.Context, args []string) error {
 			file := os.Stdin
 			if args[0] != "-" {

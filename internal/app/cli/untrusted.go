@@ -36,7 +36,7 @@ type inspection struct {
 
 func (o *operation) inspect(ctx context.Context, request job.Request) (run result.Run, err error) {
 	if o.detach || len(o.passEnv) > 0 {
-		return run, wrongCallf("--untrusted starts no run and passes on no variable, so it cannot go with --detach or --pass-env")
+		return run, wrongCallf("--untrusted starts no run and passes on no variable, so it cannot be used with --detach or --pass-env")
 	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -128,7 +128,7 @@ func (in *inspection) target(ctx context.Context, item job.Item) result.Target {
 	t, _ := in.pinned.Target(item.Name)
 	verdict := result.Ready.Because("It is valid. The live Plan is missing.")
 	if len(t.Before) > 0 {
-		verdict = result.Ready.Because("Only its declaration is valid: before does not run for a commit that is not trusted. The live Plan is missing.")
+		verdict = result.Ready.Because("Only its declaration is valid: its before commands do not run for a commit that is not trusted. The live Plan is missing.")
 	} else if err := in.validate(ctx, t); err != nil {
 		verdict = result.Failed.Because("%s", problem.Sentence(err))
 	}

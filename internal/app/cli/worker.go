@@ -165,7 +165,7 @@ func (w *workerCommand) run(ctx context.Context) error {
 	case <-signals:
 	case err = <-mismatched:
 	case <-server.Ended:
-		err = errors.New("Temporal's development server has ended: start the worker again, and its runs go on")
+		err = errors.New("Temporal's development server has ended: start the worker again to continue its runs")
 	}
 	log.Info("Draining: writes that have begun may finish; a second signal interrupts them", "deadline", w.drain)
 	deadline, interrupt := context.WithTimeout(context.Background(), w.drain)

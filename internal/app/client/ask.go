@@ -43,7 +43,7 @@ func (c *Client) query(ctx context.Context, workflowID, name string, answer payl
 // SlotStatus asks a Target's slot, open or not, how it stands.
 func (c *Client) SlotStatus(ctx context.Context, id target.ID) (status job.SlotStatus, err error) {
 	if err = c.query(ctx, id.Slot(), job.StatusQuery, &status); notFound(err) {
-		err = fmt.Errorf("no run has taken the slot %s: check the Target's name and --env", id.Slot())
+		err = fmt.Errorf("no run has started the workflow %s: check the Target's name and --env", id.Slot())
 	}
 	return status, err
 }

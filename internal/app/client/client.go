@@ -47,7 +47,7 @@ type Client struct {
 func Connect(ctx context.Context, s Settings) (*Client, error) {
 	options, err := s.options()
 	if err != nil {
-		return nil, fmt.Errorf("Temporal's settings cannot be read: %w", err)
+		return nil, fmt.Errorf("Temporal's settings cannot be read: %w\nCheck --profile, the TEMPORAL_ variables and Temporal's configuration file.", err)
 	}
 	options.MetricsHandler = s.Metrics
 	options.Logger = log.NewStructuredLogger(cmp.Or(s.Log, slog.New(slog.DiscardHandler)))
@@ -57,7 +57,7 @@ func Connect(ctx context.Context, s Settings) (*Client, error) {
 	c, err := client.DialContext(ctx, options)
 	if err != nil {
 		return nil, fmt.Errorf("Temporal cannot be reached at %s: %w\nCheck --address or TEMPORAL_ADDRESS. "+
-			"To work without a server, use starter --local or worker --dev", options.HostPort, err)
+			"To work without a server, use starter --local or worker --dev.", options.HostPort, err)
 	}
 	return &Client{Client: c, namespace: options.Namespace, ui: strings.TrimSuffix(s.UI, "/")}, nil
 }

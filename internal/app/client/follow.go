@@ -162,7 +162,7 @@ func (f *follower) lost(cause error) result.Run {
 		Operation: f.op, Scope: f.seen.Scope, RunKey: result.RunKey{Run: f.id}, Revision: f.seen.Revision, Targets: job.Latest(f.seen.Updates),
 		Details: f.Link(f.id, string(f.id), ""),
 		Verdict: result.Failed.Because("The run ended without a result: %s.", cause).
-			Then("A Target that had begun to write finishes by itself. starter status shows how each stands."),
+			Then("A Target that had begun to write finishes by itself. starter status shows each Target's status."),
 	}
 	run.Verdict = f.op.Says(run.Verdict)
 	for i, t := range run.Targets {

@@ -28,7 +28,7 @@ func (c *Client) EndForeign(ctx context.Context, own func(identity string) bool)
 	for _, execution := range open {
 		identity, err := c.firstWorker(ctx, execution)
 		if err == nil && identity != "" && !own(identity) {
-			err = c.TerminateWorkflow(ctx, execution.GetWorkflowId(), execution.GetRunId(), "Another release of Pinion began it. The next Apply takes over.")
+			err = c.TerminateWorkflow(ctx, execution.GetWorkflowId(), execution.GetRunId(), "Another version of Pinion started this workflow. The next Apply continues its work.")
 			ended = append(ended, execution.GetWorkflowId())
 		}
 		if err != nil && !notFound(err) {

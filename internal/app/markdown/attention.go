@@ -22,7 +22,7 @@ func (c *comment) attention(r forge.Report, parts []part) {
 			c.target(p, t)
 		}
 		if more := len(needy) - c.targets; more > 0 {
-			c.Paragraph("**There is no room here for %s in need of a person.** %s", problem.Count(more, "more Target"), p.linked())
+			c.Paragraph("**There is no room here for %s needing attention.** %s", problem.Count(more, "more Target"), p.linked())
 		}
 	}
 	for _, p := range parts {

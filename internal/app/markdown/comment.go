@@ -177,7 +177,7 @@ func (c *comment) targetRows(p part) {
 	}
 	c.WriteString("\n")
 	if p.tally.Counts[0].Partial {
-		c.Paragraph("A question mark stands for what has not been planned.")
+		c.Paragraph("A question mark means that something has not been planned.")
 	}
 }
 

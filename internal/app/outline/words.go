@@ -29,7 +29,7 @@ func Moves(v result.Verdict, draft *grant.Draft) (moves []Move) {
 		moves = append(moves, Move{Advice: v.Next})
 	}
 	if draft != nil && v.Stops() {
-		moves = append(moves, Move{Advice: "As it stands, the plan needs this permission, as " + draft.Path + ":", File: draft.Content})
+		moves = append(moves, Move{Advice: "The plan also needs this permission file, as " + draft.Path + ":", File: draft.Content})
 	}
 	return moves
 }

@@ -68,7 +68,7 @@ func (h handler) serve(w http.ResponseWriter, r *http.Request, token string, c c
 		focus.LiveBytes = wholeLog
 	}
 	if strings.ContainsRune(string(focus.Target), 0) || string(focus.Target) != strings.ToValidUTF8(string(focus.Target), "") {
-		h.refuse(w, http.StatusBadRequest, notice{Title: "That is no Target's name", Text: "Choose one on the run's page.", Back: token})
+		h.refuse(w, http.StatusBadRequest, notice{Title: "That is not a Target's name", Text: "Choose one on the run's page.", Back: token})
 		return
 	}
 	s, err := h.reader.Standing(r.Context(), c.scope(), c.Run, focus)
@@ -82,14 +82,14 @@ func (h handler) serve(w http.ResponseWriter, r *http.Request, token string, c c
 		})
 	case s == nil:
 		h.refuse(w, http.StatusNotFound, notice{
-			Title: "There is nothing of this run to show", Live: true,
+			Title: "There is nothing to show for this run", Live: true,
 			Text: "Either no worker has begun it yet, and it appears here once one does, or it is so old that its plans and logs are no longer kept.",
 		})
 	case focus.Target == "":
 		h.show(w, http.StatusOK, "run", newRunView(*s, c, h.links))
 	case len(s.Targets) == 0:
 		h.refuse(w, http.StatusNotFound, notice{
-			Title: "This run has nothing of that Target", Text: "It was not selected, or has not begun.", Back: token, Live: !s.Outcome.Final(),
+			Title: "This run has no result for that Target", Text: "It was not selected, or has not begun.", Back: token, Live: !s.Outcome.Final(),
 		})
 	case plain:
 		writeText(w, *s)

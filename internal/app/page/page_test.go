@@ -28,8 +28,8 @@ func TestARunAndItsTargets(t *testing.T) {
 		`<span class="remove">          - - daily: 7`, `<span class="force">-/&#43; resource`, "<span>            - weekly: 4")
 	wantNone(t, run+one, "<script", "http-equiv", "<form", "<button", "http://", "https://")
 	s.get(link+"?target=database&text", http.StatusOK, `~ size = "db.m6g.large" -> "db.m6g.xlarge"`, "Refreshing state")
-	s.get(link+"?target=other", http.StatusNotFound, "nothing of that Target")
-	s.get(link+"?target=%00", http.StatusBadRequest, "no Target")
+	s.get(link+"?target=other", http.StatusNotFound, "no result for that Target")
+	s.get(link+"?target=%00", http.StatusBadRequest, "not a Target")
 }
 
 func TestALinkOpensOnlyItsOwnRun(t *testing.T) {
@@ -48,7 +48,7 @@ func TestALinkOpensOnlyItsOwnRun(t *testing.T) {
 	expired := s.links.To(prod, "plan/1", time.Now())
 	wantNone(t, s.get(expired+"?target=database", http.StatusGone, "expired", "starter show --run plan/1"), "database")
 	s.get(link+"?target=private&run=plan/2", http.StatusNotFound)
-	s.get(s.links.To(target.Scope{Project: "shop", Environment: "dev"}, "plan/1", time.Now().Add(time.Hour)), http.StatusNotFound, "nothing of this run")
+	s.get(s.links.To(target.Scope{Project: "shop", Environment: "dev"}, "plan/1", time.Now().Add(time.Hour)), http.StatusNotFound, "nothing to show for this run")
 	s.get(s.link(""), http.StatusNotFound)
 
 	answer := httptest.NewRecorder()

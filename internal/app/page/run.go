@@ -130,7 +130,7 @@ func newCard(t result.Target) card {
 	v := targetVerdict(t)
 	v.Reason, v.Detail = problem.Clip(v.Reason, cardText), problem.Clip(v.Detail, cardText)
 	if slices.ContainsFunc(v.Moves, func(m outline.Move) bool { return len(m.Advice)+len(m.File) > cardText }) {
-		v.Moves = []outline.Move{{Advice: "The next move is long, and is on the Target's page."}}
+		v.Moves = []outline.Move{{Advice: "The instructions are too long to show here. They are on the Target's page."}}
 	}
 	return card{t, v}
 }

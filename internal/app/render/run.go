@@ -82,7 +82,7 @@ func (p Page) target(title string, t result.Target, d Depth, whole result.Call) 
 	fmt.Fprintf(p, "%s: %s\n", inert(title), p.outcome(t.Outcome))
 	var context []string
 	if t.ApplyStatus != "" {
-		context = append(context, fmt.Sprintf("Its Apply is %s.", t.ApplyStatus))
+		context = append(context, fmt.Sprintf("Its Apply status is %s.", t.ApplyStatus))
 	} else if t.SelectedBecause != "" {
 		context = append(context, "Selected because "+t.SelectedBecause+".")
 	}

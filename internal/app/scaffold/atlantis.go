@@ -106,7 +106,7 @@ func readProject(n, workflows *yamlfile.Node) project {
 	if branch := n.Get("branch"); branch.Given() {
 		var err error
 		if p.branch, err = regexp.Compile(strings.TrimSuffix(strings.TrimPrefix(branch.Text(), "/"), "/")); err != nil {
-			branch.Fault("This is no regular expression.", "Write it as /main/.")
+			branch.Fault("This is not a regular expression.", "Write it as /main/.")
 		}
 	}
 	if w := workflows.Get(cmp.Or(p.workflowName, "default")); w != nil {

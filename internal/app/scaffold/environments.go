@@ -49,7 +49,7 @@ func (a *adoption) discover(r *root) (drafts []*draft) {
 // noteGuess doubts a file that lies outside the root and does not name it, unless the root cannot do without one.
 func (d *draft) noteGuess(c choice, optional bool) {
 	if optional && !c.owned && !c.addressed {
-		d.note(guessedFiles, "%s lies outside the root", c.path)
+		d.note(guessedFiles, "%s is outside the root", c.path)
 	}
 }
 

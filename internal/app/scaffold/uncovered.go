@@ -19,7 +19,7 @@ func Uncovered(t tree.Tree) (problems problem.List) {
 	settings, _ := registry.ReadSettings(t)
 	for _, dir := range roots {
 		problems.Add(problem.Place{File: dir}, "No Target names this root, so nothing plans it.",
-			fmt.Sprintf("Declare it (without a matrix, starter init does, or says why not), or commit an empty %s there if it is not Pinion's.", ignoreFile))
+			fmt.Sprintf("Declare it (without a matrix, starter init does, or says why not), or commit an empty %s there if Pinion should not manage it.", ignoreFile))
 	}
 	if !settings.NamesEnvironments() {
 		return problems
@@ -41,7 +41,7 @@ func Uncovered(t tree.Tree) (problems problem.List) {
 			case job == "":
 				problems.Add(at, fmt.Sprintf("No job runs %s.", call), remedy)
 			case op == "plan" && !slices.ContainsFunc(jobs.Get("result").Get("needs").OneOrMany(), func(n *yamlfile.Node) bool { return n.Text() == job }):
-				problems.Add(at, fmt.Sprintf("Plan result does not need the job %s.", job), remedy)
+				problems.Add(at, fmt.Sprintf("The job Plan result does not list the job %s under needs.", job), remedy)
 			}
 		}
 	}

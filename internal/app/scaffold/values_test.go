@@ -80,7 +80,7 @@ func TestValues(t *testing.T) {
 		},
 		"a file outside that may be for any root": {
 			files: app.With(files{"common.tfvars": "size = 2", "net/main.tf": s3("net")}),
-			want:  map[string]string{"app": "root: app var_files: - common.tfvars approval: required", "net": "root: net"}, notes: []string{"common.tfvars lies outside"},
+			want:  map[string]string{"app": "root: app var_files: - common.tfvars approval: required", "net": "root: net"}, notes: []string{"common.tfvars is outside"},
 		},
 		"files that Git ignores": {
 			files:   app.With(files{"app/terraform.tfvars": "size = 2", "app/prod.tfvars": "zone = 2"}),

@@ -116,7 +116,7 @@ func (w *Worker) passOn(ctx context.Context, c *client.Client) {
 		f.mu.Unlock()
 		for s := range hinted {
 			if err := c.WakeWatch(ctx, job.Watch{Project: s.project, Pull: s.pull, Limits: w.settings.Limits}); err != nil && ctx.Err() == nil {
-				w.settings.Log.Warn("An event could not be passed on, and waits for the next look", "project", s.project, "cause", err)
+				w.settings.Log.Warn("A webhook event could not be passed on; the next poll of the forge will find the change", "project", s.project, "cause", err)
 			}
 		}
 		_ = endpoint.Sleep(ctx, eventPause)

@@ -18,10 +18,10 @@ func (w *Worker) KeepUp(ctx context.Context, c *client.Client) {
 	go w.passOn(ctx, c)
 	for starting := true; w.settings.Role != PlanRole; starting = false {
 		if err := w.keepWatching(ctx, c, starting); err != nil && ctx.Err() == nil {
-			w.settings.Log.Warn("The watching of the forge could not be started", "cause", err)
+			w.settings.Log.Warn("Polling the forge could not be started", "cause", err)
 		}
 		if err := w.keepFollowing(ctx, c); err != nil && ctx.Err() == nil {
-			w.settings.Log.Warn("The following of delegated resources could not be started", "cause", err)
+			w.settings.Log.Warn("Polling delegated resources could not be started", "cause", err)
 		}
 		if err := w.keepSchedules(ctx, c, set); err != nil && ctx.Err() == nil {
 			w.settings.Log.Warn("Drift's schedule could not be brought up to date", "cause", err)

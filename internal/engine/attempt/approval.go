@@ -71,7 +71,7 @@ func (a *Attempts) DecideVouched(ctx context.Context, id target.ID, v gate.Vouch
 		} else if stands := r.Open.Decision(v.Digest); stands != nil {
 			// The slot may not have heard of it yet.
 			if by = stands.By; stands.Approved != (v.Verb == forge.Approve) {
-				by, ignored = "", fmt.Sprintf("%s has decided otherwise already. starter stop ends an attempt that goes on.", stands.By)
+				by, ignored = "", fmt.Sprintf("%s has decided otherwise already. To interrupt a running attempt, use starter stop.", stands.By)
 			}
 			return nil
 		} else if r.Open.Awaiting == nil || r.Open.Awaiting.Digest != v.Digest {

@@ -61,7 +61,7 @@ func refuseOwned(tx *ledger.Tx, c gate.Case) error {
 	if old, reached, err := tx.Forerunner(c.Catalog.Registry, t); err != nil {
 		return err
 	} else if old != nil {
-		return result.Blocked.For(result.LeftRegistry, "It changes what %s did in %s (%s), and that Target has left the registry.", old.Name, old.Environment, reached).
+		return result.Blocked.For(result.LeftRegistry, "It changes what %s managed in %s (%s), and that Target is no longer declared.", old.Name, old.Environment, reached).
 			Then("Name it %s and apply it in %s, which moves the record. Then rename it.", old.Name, c.Run.Environment).Err()
 	}
 	if !t.Mode.RunsOpenTofu() || t.State.Derived {
@@ -71,6 +71,6 @@ func refuseOwned(tx *ledger.Tx, c gate.Case) error {
 	if owner == nil || owner.Identity.Provider != t.Provider {
 		return err
 	}
-	return result.Blocked.For(result.StateKeyTaken, "Its state is that of %s in %s.", owner.Name, owner.Environment).
+	return result.Blocked.For(result.StateKeyTaken, "Its state belongs to %s in %s.", owner.Name, owner.Environment).
 		Then("Rename a Target and change its environment in two steps, with an Apply after each. If it is another Target, give it a key of its own.").Err()
 }

@@ -31,7 +31,7 @@ func (a *Attempts) RecordHosts(ctx context.Context, at job.Attempt) (result.Verd
 	case c.TearsDown():
 		hosts = nil
 	case err != nil && len(t.Playbooks) > 0:
-		return result.Failed.Because("%s", problem.Sentence(err)).Then("Correct the output, and merge that."), nil
+		return result.Failed.Because("%s", problem.Sentence(err)).Then("Change that output in the Target's root, merge the change, and run again."), nil
 	}
 	if reflect.DeepEqual(hosts, known.Hosts) {
 		return result.Verdict{}, nil

@@ -14,7 +14,7 @@ import (
 	"pinion/internal/rules/record"
 )
 
-var errLeaseLost = errors.New("the worker could not reach the ledger to renew its lease")
+var errLeaseLost = errors.New("the worker could not reach the ledger to report that the write was still running")
 
 // lease is that of a step which this worker has begun.
 type lease struct {

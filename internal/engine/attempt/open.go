@@ -148,7 +148,7 @@ func (a *Attempts) admit(ctx context.Context, at job.Attempt, c gate.Case, head 
 	}
 	admitted.ApprovalReasons = append(admitted.ApprovalReasons, c.Loosening(admitted.Guard, former)...)
 	if admitted.Rewritten && !c.Unlocks() {
-		admitted.ApprovalReasons = append(admitted.ApprovalReasons, fmt.Sprintf("%s, the last revision that wrote, is no longer in main's history", r.Wrote.Short()))
+		admitted.ApprovalReasons = append(admitted.ApprovalReasons, fmt.Sprintf("%s, the last commit that changed this Target, is no longer in main's history", r.Wrote.Short()))
 	}
 	admitted.Identity, admitted.DependsOn, admitted.Given = c.Declaration.Identity, c.Declaration.DependsOn, c.Records.Gives(c.Declaration)
 	admission.Verdict, err = a.whileOpen(ctx, at, func(_ *ledger.Tx, r *record.Record) error {

@@ -45,7 +45,7 @@ func (a *Attempts) StartRun(ctx context.Context, run job.Run, work digest.Digest
 	return started, records, err
 }
 
-const startAnOperation = "Start one of the workflows Plan, Apply, Drift, Deploy, Destroy and Unlock: the others are theirs to start."
+const startAnOperation = "Start one of the workflows Plan, Apply, Drift, Deploy, Destroy and Unlock: the other workflow types are internal."
 
 func originOf(tx *ledger.Tx, run job.Run) (job.Origin, error) {
 	origin, _, err := ledger.Origins.Get(tx, run.Key(), target.Name(run.Revision))

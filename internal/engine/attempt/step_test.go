@@ -109,7 +109,7 @@ func TestWhatEndsAWriteThatHangs(t *testing.T) {
 		"its own timeout":     {"timeout: 10m", nil, 10 * time.Minute, "timeout of 10m0s"},
 		"starter stop":        {"", func(k *cleared) func() { must(k.Stop(k.t.Context(), job.Stop{ID: k.step.ID(), By: "ops"})); return nil }, 2 * time.Second, "ops stopped it"},
 		"its worker stopping": {"", func(k *cleared) func() { k.Limiter.Interrupt(); return nil }, 0, "worker is stopping"},
-		"a ledger that is away, before the lease lapses": {"", (*cleared).cut, lease * 2 / 3, "renew its lease"},
+		"a ledger that is away, before the lease lapses": {"", (*cleared).cut, lease * 2 / 3, "could not reach the ledger"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if testing.Short() && c.after > time.Hour {

@@ -43,7 +43,7 @@ func refusalOf(err error) (v result.Verdict, problems problem.List, _ error) {
 	case errors.As(err, &invalid):
 		problems = invalid.Problems[:min(len(invalid.Problems), maxProblems)]
 		v = result.Failed.For(result.InvalidFile, "The declarations have %s, so no Target was started.", problem.Count(len(invalid.Problems), "error")).
-			Then("Correct them and commit; starter validate checks a working tree.")
+			Then("Fix each error at the file and line shown, check with starter validate, and commit.")
 	case errors.Is(err, registry.ErrEnvironment):
 		v = result.Failed.For(result.WrongCall, "%s", problem.Sentence(err))
 	case errors.Is(err, git.ErrShallow), errors.Is(err, git.ErrUnrelated):
@@ -56,7 +56,7 @@ func refusalOf(err error) (v result.Verdict, problems problem.List, _ error) {
 
 func (r *Runs) pin(ctx context.Context, start job.Start, run *job.Run) (job.Selection, error) {
 	if start.To != "" {
-		return job.Selection{}, result.Failed.For(result.WrongCall, "Only Promote takes to.").Then("Name the environment as environment.").Err()
+		return job.Selection{}, result.Failed.For(result.WrongCall, `Only Promote takes the input field "to".`).Then(`Give the environment in the field "environment".`).Err()
 	}
 	p, err := r.Projects.Get(start.Project)
 	if err != nil {

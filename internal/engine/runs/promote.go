@@ -30,7 +30,7 @@ func (r *Runs) PinPromotion(ctx context.Context, start job.Start) (job.Run, erro
 func (r *Runs) stage(ctx context.Context, start job.Start, p *job.Promotion) error {
 	if start.Environment != "" || len(start.Targets) > 0 || start.All {
 		return result.Failed.For(result.WrongCall, "A promotion carries a whole commit, so it takes no environment, targets or all.").
-			Then("Name its last environment as to, or leave that out for all of them.").Err()
+			Then(`Give its last environment in the input field "to", or leave that field out to promote through all of them.`).Err()
 	}
 	project, err := r.Projects.Get(start.Project)
 	if err == nil {

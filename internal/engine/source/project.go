@@ -83,7 +83,7 @@ func Open(ctx context.Context, source git.Source) (*Project, error) {
 		}
 	}
 	if errors.Is(err, git.ErrUnknownRef) {
-		return nil, fmt.Errorf("%s has no commit yet, and runs read only commits: commit %s", repo, registry.SettingsFile)
+		return nil, fmt.Errorf("%s has no commit yet, and Pinion sees only what is committed: commit %s", repo, registry.SettingsFile)
 	}
 	return nil, fmt.Errorf("the latest commit of %s names no project:\n%w", repo, err)
 }

@@ -43,7 +43,7 @@ func (p *Project) Situation(ctx context.Context, start job.Start, run *job.Run) 
 	}
 	if s.Pinned.Project != p.Name {
 		return s, result.Failed.Because("This commit names the project %s, where the worker serves %s.", s.Pinned.Project, p.Name).
-			Then("Keep the name: state keys and the ledger's records depend on it.").Err()
+			Then("Change project in pinion.yaml back: state keys and the ledger's records depend on it.").Err()
 	}
 	if run.Scope = s.Pinned.Scope; s.Branch {
 		if run.Queued, err = p.Repo.OnlyUnder(ctx, forge.QueueBranches(p.Main), run.Revision); err != nil {

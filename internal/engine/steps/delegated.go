@@ -55,7 +55,7 @@ func filled(w *workdir.Workdir, d registry.Delegation, known target.Known) (_ re
 		return d, false, err
 	}
 	if w.Secrets.Holds(string(spec)) && !w.Secrets.Holds(string(d.Spec)) {
-		return d, false, result.Blocked.Because("The request for %s would give a sensitive value to another system, in clear.", d.Name).
+		return d, false, result.Blocked.Because("The request for %s would give a sensitive value to another system, in plain text.", d.Name).
 			Then("Pass a reference to the secret instead.").Err()
 	}
 	d.Spec = spec

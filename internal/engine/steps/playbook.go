@@ -46,7 +46,7 @@ func play(ctx context.Context, w *workdir.Workdir, run ansible.Run) (e record.Ev
 	report, err := ansible.Play(ctx, run)
 	switch {
 	case err != nil:
-		e.Verdict = w.Masked(result.Failed.Because("Ansible was not started: %s.", err).Then("Mend that, and run again."))
+		e.Verdict = w.Masked(result.Failed.Because("Ansible was not started: %s.", err).Then("No task of %s ran. If the error is about a host or a variable, change the Target's declaration. Otherwise run starter doctor --worker on the worker's machine. Then run again.", run.Playbook))
 	case report.OK():
 		e.Verdict = record.Done("the playbook " + run.Playbook)
 	case report.Began && (report.Failure == ansible.Killed || report.Failure == ansible.Interrupted):

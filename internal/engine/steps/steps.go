@@ -104,7 +104,7 @@ func (r *Runner) Enter(ctx context.Context, work job.Work) (_ context.Context, _
 	}
 	limit := max(c.Target().Timeout.Limit(), registry.DefaultTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit,
-		result.Failed.For(result.TimedOut, "It did not end within %s.", limit).ThenRun(result.Show(c.ID()), "Find what hangs, and run again. For the log:").Err())
+		result.Failed.For(result.TimedOut, "It did not end within %s.", limit).ThenRun(result.Show(c.ID()), "The end of the log shows what it was waiting for. Fix that, and run again. For the log:").Err())
 	return ctx, r.Worker.Open(c), func() { cancel(); release() }, nil
 }
 

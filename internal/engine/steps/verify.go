@@ -53,7 +53,7 @@ func runChecks(ctx context.Context, w *workdir.Workdir, known target.Known) (err
 		}
 		if err != nil {
 			return result.Failed.Because("The check %s failed: %s.", describe(check), err).
-				ThenRun(result.Show(w.ID()), "Nothing is rolled back. Mend the service or revert the commit, and run again. For the log:").Err()
+				ThenRun(result.Show(w.ID()), "Nothing is rolled back. Fix the service or revert the commit, and run again to repeat the check. For the log:").Err()
 		}
 	}
 	return nil

@@ -60,7 +60,7 @@ func (a *Allowance) Text(source []byte, file string) *problem.Problem {
 	case a.pieces+count > maxPiecesInAll || a.bytes+len(source) > maxBytesInAll:
 		return &problem.Problem{
 			Place: problem.Place{File: file},
-			Cause: fmt.Sprintf("With this file, the root and its local modules hold more than %d words and signs, or %d MiB.",
+			Cause: fmt.Sprintf("With this file, the root and its local modules hold more than %d tokens, or %d MiB.",
 				maxPiecesInAll, maxBytesInAll>>20),
 			Remedy: "Split the root, or move bulky data into a file that jsondecode(file()) reads.",
 		}

@@ -47,7 +47,7 @@ func tooDeep(at problem.Place) *problem.Problem {
 
 func tooLarge(file string) *problem.Problem {
 	return &problem.Problem{
-		Place: problem.Place{File: file}, Cause: fmt.Sprintf("The file holds more than %d words and signs.", maxPieces),
+		Place: problem.Place{File: file}, Cause: fmt.Sprintf("The file holds more than %d tokens.", maxPieces),
 		Remedy: "Split it into several files, or move bulky data into a file that jsondecode(file()) reads.",
 	}
 }

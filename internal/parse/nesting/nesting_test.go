@@ -34,7 +34,7 @@ func TestWhatWouldExhaustTheParserIsRefusedAtItsLine(t *testing.T) {
 		"(" + times("1 +\n", 1001):                "f.tf:1002: This nests deeper",
 		"(" + times("1 # one\n- ", 1001):          "f.tf:1003: This nests deeper",
 		"<<END\n" + times("\n", 50_001) + "END\n": "f.tf:50003: One string has more than 50000 lines",
-		"[" + times(",", 500_000) + "]":           "f.tf: The file holds more than 500000 words and signs.",
+		"[" + times(",", 500_000) + "]":           "f.tf: The file holds more than 500000 tokens.",
 	} {
 		if got := configuration([]byte("\na = "+value), "f.tf"); got == nil || !strings.HasPrefix(got.String(), want) {
 			t.Errorf("%.30q: got %v, want %s", value, got, want)

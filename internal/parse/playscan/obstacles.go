@@ -12,7 +12,7 @@ import (
 )
 
 // KeepSecret is the remedy for a secret that a playbook would make anew in every run.
-const KeepSecret = "Put the value in use under the Target's secrets and read it with lookup('env', 'NAME'), or commit it with ansible-vault."
+const KeepSecret = "Put the value that is in use today under the Target's secrets and read it with lookup('env', 'NAME'), or commit it with ansible-vault."
 
 var (
 	keyModules = []string{"openssh_keypair", "openssl_privatekey"}
@@ -111,7 +111,7 @@ func (s *scanner) doneOnce(at scope, module string, args mapping) {
 	case where == uncommitted && makesKey:
 		s.obstacle(at, fmt.Sprintf("The task keeps its key in %s, which is not committed: every run would make a new one.", file), KeepSecret)
 	case where == uncommitted, where == undecided && makesKey && file != "":
-		s.reads.Warnings.Add(at.place(), fmt.Sprintf("The task runs unless %s exists, and no file in the checkout lasts: "+
+		s.reads.Warnings.Add(at.place(), fmt.Sprintf("The task runs unless %s exists, and the checkout is deleted after each run: "+
 			"it may run every time.", file), "If it must run only once, commit that file or keep it on a host.")
 	}
 }

@@ -79,7 +79,7 @@ func (s *scanner) define(at scope) {
 	}
 	s.reads.defined[at.variable][at.place()] = at.roleDir != "" && tree.Within(path.Join(at.roleDir, "defaults"), at.file)
 	if at.variable == "ansible_ssh_args" {
-		s.reads.Warnings.Add(at.place(), "The variable ansible_ssh_args is Pinion's own, so this value is not used.",
+		s.reads.Warnings.Add(at.place(), "The variable ansible_ssh_args is reserved by Pinion, so this value is not used.",
 			"Rename it to ansible_ssh_common_args.")
 	}
 }

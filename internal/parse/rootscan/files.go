@@ -126,7 +126,7 @@ func (s *scanner) inSubmodule(name string) bool {
 	return resolved.Kind == tree.Submodule
 }
 
-const correctIt = "Correct the file"
+const correctIt = "Fix the file's syntax"
 
 func (s *scanner) broken(at problem.Place, cause string) {
 	s.refuse(problem.Problem{Place: at, Cause: cause, Remedy: correctIt + "; " + s.engine.Program() + " validate gives more detail."})

@@ -25,7 +25,7 @@ func TestADenseFileNeverReachesTheParser(t *testing.T) {
 	if testing.Short() {
 		t.Skip("its input is too large for the race detector")
 	}
-	const refusal = ": The file holds more than 500000 words and signs."
+	const refusal = ": The file holds more than 500000 tokens."
 	list, template := numbers(1_900_000), `output "o" { value = templatefile("t", {}) }`
 	for name, c := range map[string]struct {
 		file, content string
@@ -60,7 +60,7 @@ func TestFilesCountTogether(t *testing.T) {
 	// A comment counts as much as a list, and costs the test nothing.
 	for _, bulk := range []string{"# " + numbers(200_000), "# " + times("x", 6<<20)} {
 		root := scan(t, files{"r/a.tf": bulk, "r/b.tf": bulk, "r/main.tf": `module "m" { source = "../m" }`, "m/c.tf": bulk})
-		const want = "m/c.tf: With this file, the root and its local modules hold more than 1000000 words and signs, or 16 MiB."
+		const want = "m/c.tf: With this file, the root and its local modules hold more than 1000000 tokens, or 16 MiB."
 		if !strings.Contains(fmt.Sprint(root.Broken), want) || root.Unresolved != "m/c.tf" {
 			t.Errorf("unresolved at %q\n%s", root.Unresolved, root.Broken)
 		}

@@ -93,7 +93,7 @@ func (p Path) steps() (steps []step) {
 func (p Path) known() ([]step, error) {
 	steps := p.steps()
 	if len(steps) == 0 || steps[len(steps)-1].path != p {
-		return nil, fmt.Errorf("%s is no setting of a Cloud Run service", p)
+		return nil, fmt.Errorf("%s is not a setting of a Cloud Run service", p)
 	}
 	return steps, nil
 }

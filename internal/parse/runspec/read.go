@@ -72,7 +72,7 @@ func fields(at Path, n *yamlfile.Node, message protoreflect.MessageDescriptor) m
 		case found[field] != nil:
 			fault(fmt.Sprintf("%s is given twice, in two spellings.", field.JSONName()), "Keep one of the two.")
 		case isChoice(field) && chosen[field.ContainingOneof()] != "":
-			fault(fmt.Sprintf("%s cannot stand beside %s.", f.Key, chosen[field.ContainingOneof()]), "Keep one of the two.")
+			fault(fmt.Sprintf("%s cannot be used together with %s.", f.Key, chosen[field.ContainingOneof()]), "Keep one of the two.")
 		case !f.Value.Given():
 			fault(fmt.Sprintf("%s has no value.", f.Key), "Give it one, or remove it.")
 		default:

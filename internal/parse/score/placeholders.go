@@ -64,7 +64,7 @@ func (r *reader) expand(n *yamlfile.Node, within reach) string {
 		}
 		value, isHole := r.resolve(n, rest[at[0]:at[1]], within)
 		if r.placeholders, r.filled = r.placeholders+1, r.filled+len(value); r.overfull() {
-			n.Fault(fmt.Sprintf("The file has more than %d placeholders, or they stand for more than %d MiB.", maxPlaceholders, maxFilled>>20),
+			n.Fault(fmt.Sprintf("The file has more than %d placeholders, or they expand to more than %d MiB.", maxPlaceholders, maxFilled>>20),
 				"Use fewer, or split it into several workloads.")
 			return release.Hole("unknown")
 		}
@@ -76,7 +76,7 @@ func (r *reader) expand(n *yamlfile.Node, within reach) string {
 		rest = rest[at[1]:]
 	}
 	if found := ownHole.FindString(fixed.String() + rest); found != "" {
-		n.Fault(fmt.Sprintf("This value would hold %s…} as plain text, which Pinion would take for one of its own holes.", found), "Spell it another way.")
+		n.Fault(fmt.Sprintf("This value would hold %s…} as plain text, which Pinion would take for one of its own placeholders.", found), "Spell it another way.")
 	}
 	return all.String() + rest
 }

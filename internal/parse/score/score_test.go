@@ -239,8 +239,8 @@ func TestFaultsOfAContainer(t *testing.T) {
 		`env: {A: "${resources.db.a.b}"}`:                                            "one whole output",
 		`env: {A: "${resources.ext.id}"}`:                                            "names no value",
 		`env: {A: "${metadata.name.x}"}`:                                             "names nothing in metadata",
-		`env: {A: "$${inputs.db_password}"}`:                                         "one of its own holes",
-		`env: {A: "$$${resources.ext.trap}"}`:                                        "one of its own holes",
+		`env: {A: "$${inputs.db_password}"}`:                                         "one of its own placeholders",
+		`env: {A: "$$${resources.ext.trap}"}`:                                        "one of its own placeholders",
 	} {
 		faulty(t, file("", "", keys), shop, 9, want)
 	}

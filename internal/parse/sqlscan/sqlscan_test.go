@@ -198,7 +198,7 @@ func TestAMigrationMeansTheSameHoweverItIsSaved(t *testing.T) {
 
 func TestAFileTooLongToJudgeIsNeverRun(t *testing.T) {
 	script := sqlscan.Scan("select\n" + strings.Repeat(",", 10_000_000))
-	const want = "line 2: the file holds more than 10000000 words and signs, too many to judge"
+	const want = "line 2: the file holds more than 10000000 tokens, too many to check"
 	if run, obstacle := script.Transaction(); run != nil || fmt.Sprint(obstacle) != want || fmt.Sprint(script.Hazards) != "["+want+"]" {
 		t.Errorf("got %v, %v", script.Hazards, obstacle)
 	}

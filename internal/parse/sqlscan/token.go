@@ -51,7 +51,7 @@ func tokens(sql string) (all phrase, tooMany *Finding) {
 	count := 0
 	for t := range lex(sql) {
 		if count++; count > maxTokens {
-			return nil, &Finding{t.line, fmt.Sprintf("the file holds more than %d words and signs, too many to judge", maxTokens)}
+			return nil, &Finding{t.line, fmt.Sprintf("the file holds more than %d tokens, too many to check", maxTokens)}
 		}
 	}
 	all = make(phrase, 0, count)

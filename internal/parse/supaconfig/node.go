@@ -54,7 +54,7 @@ func parse(file string, data []byte, problems *problem.List) *node {
 	meta, err := toml.Decode(string(data), &raw)
 	if err != nil {
 		fault, _ := errors.AsType[toml.ParseError](err)
-		problems.Add(problem.Place{File: file, Line: fault.Position.Line}, fmt.Sprintf("This is not valid TOML: %s.", strings.TrimSuffix(fault.Message, ".")), "Correct it.")
+		problems.Add(problem.Place{File: file, Line: fault.Position.Line}, fmt.Sprintf("This is not valid TOML: %s.", strings.TrimSuffix(fault.Message, ".")), "Check the quotes and brackets on this line and those before it.")
 		return nil
 	}
 	top := &node{file: file, meta: &meta, raw: raw}
@@ -164,7 +164,7 @@ func (n *node) mustBe(shape string, problems *problem.List) {
 		problems.Add(n.place(), fmt.Sprintf("%s is %s, and Pinion releases only what the commit says.", n.key, text), "Write the value itself. Values that differ by project go under remotes.")
 		return
 	}
-	problems.Add(n.place(), fmt.Sprintf("%s must be %s.", n.key, shape), "Correct it.")
+	problems.Add(n.place(), fmt.Sprintf("%s must be %s.", n.key, shape), "Write its value in that form.")
 }
 
 // fromEnvironment reports whether the CLI would take the value from the machine that it runs on.

@@ -82,7 +82,7 @@ func Parse(file string, data []byte, refuse Refuse) *Value {
 		var line int
 		_, _ = fmt.Sscanf(err.Error(), "hujson: line %d", &line) // Without it, the problem is the file's as a whole.
 		_, cause, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), ": ")
-		s.fault(min(line, bytes.Count(data, []byte("\n"))+1), fmt.Sprintf("This is not JSON: %s.", problem.Clip(cause, 120)), "Correct the syntax.")
+		s.fault(min(line, bytes.Count(data, []byte("\n"))+1), fmt.Sprintf("This is not JSON: %s.", problem.Clip(cause, 120)), "Check the commas, quotes and brackets on this line and those before it.")
 		return nil
 	}
 	for i, c := range data {

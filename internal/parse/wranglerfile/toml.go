@@ -38,7 +38,7 @@ func (s *source) fromTOML(data []byte) []byte {
 	document := map[string]any{}
 	if err := toml.Unmarshal(data, &document); err != nil {
 		syntax, _ := errors.AsType[toml.ParseError](err)
-		s.fault(syntax.Position.Line, fmt.Sprintf("This is not TOML: %s.", problem.Clip(cmp.Or(syntax.Message, err.Error()), 120)), "Correct the syntax.")
+		s.fault(syntax.Position.Line, fmt.Sprintf("This is not TOML: %s.", problem.Clip(cmp.Or(syntax.Message, err.Error()), 120)), "Check the quotes and brackets on this line and those before it.")
 		return nil
 	}
 	s.lines = map[string]int{}

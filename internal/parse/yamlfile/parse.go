@@ -109,7 +109,7 @@ func (e *expander) fields(n *Node, y *yaml.Node, depth int) {
 		case key.Kind == List || key.Kind == Map:
 			key.Fault("A key must be plain text.", "Quote it.")
 		case repeated:
-			key.Fault(fmt.Sprintf("The key %s is repeated; it first stands on line %d.", key.text, first), "Keep one of them.")
+			key.Fault(fmt.Sprintf("The key %s is repeated; it first appears on line %d.", key.text, first), "Keep one of them.")
 		case y.Content[i].ShortTag() == "!!merge":
 			seen[key.text], merged = key.Line, value.OneOrMany()
 		default:

@@ -47,7 +47,7 @@ func TestFaultsInTheFile(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 10))
 	}
 	for text, want := range map[string]string{
-		"a: 1\nb: 2\r\na: 3":                  "f.yaml:3: The key a is repeated; it first stands on line 1.",
+		"a: 1\nb: 2\r\na: 3":                  "f.yaml:3: The key a is repeated; it first appears on line 1.",
 		"{\"a\": 1,\n\"a\": 2}":               "f.yaml:2: The key a is repeated",
 		"<<: {a: 1}\n<<: {b: 1}":              "f.yaml:2: The key << is repeated",
 		"a: 1\n<<: text":                      "f.yaml:2: << must be a mapping.",

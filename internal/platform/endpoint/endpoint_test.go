@@ -74,10 +74,10 @@ func TestWhatAStatusMeans(t *testing.T) {
 		remedy           string
 	}{
 		0:   {false, true, "check the worker's network and ACME_API"},
-		200: {true, false, "correct what it names"},
+		200: {true, false, "change the declaration or the account as that message asks, and run again"},
 		302: {true, false, "check the worker's ACME_API"},
 		403: {true, false, "ACME_TOKEN has the permission for this"},
-		422: {true, false, "correct what it names"},
+		422: {true, false, "change the declaration or the account as that message asks, and run again"},
 		429: {true, true, "run again later"},
 		500: {false, true, "run again later"},
 	} {

@@ -38,7 +38,7 @@ type Failure struct {
 }
 
 func (f *Failure) Error() string {
-	remedy := "correct what it names"
+	remedy := "change the declaration or the account as that message asks, and run again"
 	switch {
 	case f.Status == NoAnswer:
 		return fmt.Sprintf("no answer came from %s (%s): check the worker's network and %s", f.Service.Name, f.Message, f.Service.Setting)

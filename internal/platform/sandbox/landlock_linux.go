@@ -33,7 +33,7 @@ func Check() (gaps []string, _ error) {
 	if err != nil {
 		return nil, fmt.Errorf("the kernel has no Landlock, or it is turned off or filtered out (%w)", err)
 	} else if abi < oldestABI {
-		return nil, fmt.Errorf("the kernel has Landlock %d, and it takes %d, from Linux 6.2", abi, oldestABI)
+		return nil, fmt.Errorf("the kernel has Landlock %d, and Pinion needs %d, from Linux 6.2", abi, oldestABI)
 	}
 	// go-landlock does not scope signals on a kernel that lacks this fix.
 	const signalsErratum = 1 << 1

@@ -134,7 +134,7 @@ func TestOnlyAnApproversSignatureOfThisVeryStatementCounts(t *testing.T) {
 		"a true <nil>":         {By: "me@laptop", Signature: signed("a", asked)},
 		"has no signature":     {By: "a"},
 		"malformed":            {By: "a", Signature: signed("a", asked)[:90]},
-		"not that of anyone":   {By: "c", Signature: signed("c", asked)},
+		"belongs to nobody":    {By: "c", Signature: signed("c", asked)},
 		"with the key of b":    {By: "a", Signature: signed("b", asked)},
 		"for another plan":     {By: "a", Signature: signed("a", approval.Statement{Approves: true, Target: asked.Target, Digest: "0"})},
 		"another plan, Target": {By: "a", Signature: signed("a", approval.Statement{Approves: true, Target: scope.ID("dns"), Digest: "1"})},

@@ -100,7 +100,7 @@ func (g Guard) Identify(s Statement, c Claim, trust Trust) (name string, proven 
 	}
 	i := slices.IndexFunc(g.Eligible, func(person Approver) bool { return person.Key == key })
 	if i < 0 {
-		return "", false, fmt.Errorf("it is signed with the key %s, which is not that of anyone who can approve this plan: %s", key, problem.Some(g.Names(), 10))
+		return "", false, fmt.Errorf("it is signed with the key %s, which belongs to nobody who can approve this plan: %s", key, problem.Some(g.Names(), 10))
 	}
 	if name = g.Eligible[i].Name; c.By != name && slices.Contains(g.Names(), c.By) {
 		return "", false, fmt.Errorf("it names %s, and is signed with the key of %s", c.By, name)

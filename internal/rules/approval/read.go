@@ -88,11 +88,11 @@ func ReadGuard(n *yamlfile.Node, approvers Approvers) Guard {
 	nameless := slices.IndexFunc(g.Eligible, func(person Approver) bool { return person.Email == "" })
 	switch {
 	case len(approvers.List) == 0 && (len(r.From) > 0 || r.Count > 1 || r.ExcludeAuthors):
-		n.Fault("This rule tells people apart, and pinion.yaml lists none.", "List them there under approvers.")
+		n.Fault("This rule needs named approvers, and pinion.yaml lists none.", "List them there under approvers.")
 	case len(g.Eligible) > 0 && len(g.Eligible) < r.Needed():
 		n.Fault(fmt.Sprintf("The rule needs %d approvers, and only %s can approve.", r.Needed(), problem.Some(g.Names(), 10)), "Lower count, or add approvers in pinion.yaml.")
 	case r.ExcludeAuthors && nameless >= 0:
-		n.Fault(fmt.Sprintf("The approver %s has no email, and so could not be told from an author.", g.Eligible[nameless].Name), "Give them the email of their commits, in pinion.yaml.")
+		n.Fault(fmt.Sprintf("The approver %s has no email, so Pinion cannot tell whether they wrote a change.", g.Eligible[nameless].Name), "Give them the email of their commits, in pinion.yaml.")
 	}
 	return g
 }

@@ -69,7 +69,7 @@ func Parse(data []byte) (*tfjson.Plan, error) {
 		return nil, err
 	}
 	if s.Errored {
-		return nil, errors.New("planning ended in an error, so this plan is incomplete: correct the error and plan again")
+		return nil, errors.New("this plan is incomplete, since planning ended in an error: run tofu plan again to see that error")
 	}
 	if !s.Planned && s.Changes == nil && s.Outputs == nil {
 		return nil, errors.New("this JSON holds no plan: make it with tofu show -json PLAN")

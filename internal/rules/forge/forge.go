@@ -47,7 +47,7 @@ type Forge interface {
 }
 
 // ErrNotFound means that the forge has the repository, and no such thing in it.
-var ErrNotFound = errors.New("the forge has no such thing")
+var ErrNotFound = errors.New("it was not found at the forge")
 
 // Number names a pull request, or GitLab's merge request, within its repository.
 type Number int

@@ -84,7 +84,7 @@ func Lost(op result.Operation) result.Verdict {
 	if op == result.Plan {
 		return v.Then("Comment /pinion plan to plan again.")
 	}
-	return v.Then("starter status says how each Target stands. Run starter %s, or merge the next commit.", strings.ToLower(string(op)))
+	return v.Then("starter status shows each Target's status. Run starter %s, or merge the next commit.", strings.ToLower(string(op)))
 }
 
 // PullNotes are what the ledger keeps of a pull request.

@@ -19,7 +19,7 @@ import (
 // A Target that declared no rule has none to weaken.
 func (c Case) Loosening(now, former approval.Guard) (reasons []string) {
 	if how := now.Loosens(former); how != "" && former.Declared() && !c.Unlocks() {
-		return []string{"it loosens its approval, " + how + ", which takes one under the rule of its last successful Apply"}
+		return []string{"it loosens its approval, " + how + ", which must be approved under the rule of its last successful Apply"}
 	}
 	return nil
 }
@@ -32,7 +32,7 @@ func Await(admitted record.Admission, trust approval.Trust, awaited result.Await
 		return awaited, result.Verdict{}
 	case len(admitted.InForce.Eligible) == 0:
 		return awaited, result.Blocked.For(result.NoApprovers, "It needs an approval, and pinion.yaml on main lists no approvers: %s.", because).
-			Then("Add this to pinion.yaml, merge it, and run again. To take a bare name from whoever reaches Temporal, write approvers: anyone instead.\n" +
+			Then("Add this to pinion.yaml, merge it, and run again. To let anyone who can reach Temporal approve without a signature, write approvers: anyone instead.\n" +
 				"  approvers:\n    - {name: YOUR-NAME, ssh_key: \"the line in ~/.ssh/id_ed25519.pub\"}")
 	case guard.ExcludeAuthors && admitted.AuthorsUnknown != "":
 		return awaited, result.Blocked.For(result.NoApprovers, "It needs an approval by others than its authors, who cannot be listed. %s", admitted.AuthorsUnknown).
@@ -40,7 +40,7 @@ func Await(admitted record.Admission, trust approval.Trust, awaited result.Await
 	case len(guard.Eligible) < guard.Needed():
 		return awaited, result.Blocked.For(result.NoApprovers, "It needs %s who wrote none of the change, and there are only %d. Its authors are %s.",
 			problem.Count(guard.Needed(), "approver"), len(guard.Eligible), problem.Some(admitted.Authors, 10)).
-			Then("Someone who holds the team's ledger and credentials can approve it in a terminal, with --local. Then add approvers.")
+			Then("Someone who has the team's ledger and credentials can approve it in a terminal, with --local. Then add approvers.")
 	}
 	awaited.Approvers, awaited.Count = guard.Eligible, guard.Needed()
 	return awaited, result.Verdict{}

@@ -16,7 +16,7 @@ import (
 
 // Over is the verdict on work whose attempt is no longer the open one.
 func Over(number int) result.Verdict {
-	return result.Failed.For(result.AttemptOver, "Attempt %d is no longer the open one, and does nothing more.", number).Then("Run again.")
+	return result.Failed.For(result.AttemptOver, "Attempt %d is no longer the Target's open attempt, so it does nothing more.", number).Then("Run again.")
 }
 
 // Abandoned is the verdict on an open attempt whose slot has gone.
@@ -146,11 +146,11 @@ func withDone(v result.Verdict, a *record.Attempt) result.Verdict {
 func Awaiting(id target.ID, r inventory.Resource) result.Verdict {
 	switch v := result.Running.For(result.ResourceUnfit, "%s", r.Sentence()); r.ExternalState {
 	case inventory.Error:
-		return v.As(result.Failed).ThenRun(result.Apply.Named(id), "Put it right there, and run again. To make a new request instead:")
+		return v.As(result.Failed).ThenRun(result.Apply.Named(id), "Fix the request in the other system, and run again. To make a new request instead:")
 	case inventory.Unknown:
-		return v.Then("Find out why its state cannot be told: check the reference, the token and the way to that system.")
+		return v.Then("Pinion cannot read its state. Check the reference, the token, and that the worker can reach that system.")
 	default:
-		return v.Then(`Have it finished there. To report that by hand, POST {"external_state": "Healthy"} to /api/resources/%d/external-state.`, r.ID)
+		return v.Then(`Ask its owner to finish it in the other system. To report that by hand, POST {"external_state": "Healthy"} to /api/resources/%d/external-state.`, r.ID)
 	}
 }
 

@@ -29,7 +29,7 @@ type Comparison struct {
 func (c Case) Compared(t result.Target, look Comparison) result.Target {
 	r, plan, judged := look.Record, t.Plan(), PolicyVerdict(*cmp.Or(t.Policy, &policy.Answer{}))
 	var found []string
-	different := result.Verdict{Outcome: result.Different}.ThenRun(result.Apply.Named(c.ID()), "Merge what should stay. To put the rest back:")
+	different := result.Verdict{Outcome: result.Different}.ThenRun(result.Apply.Named(c.ID()), "To keep a difference, change the configuration to match it and merge that. To undo the rest:")
 	for _, v := range look.Waiting {
 		found, different.Next, different.Remedy = append(found, v.Reason), v.Next, v.Remedy
 	}
@@ -52,7 +52,7 @@ func (c Case) Compared(t result.Target, look Comparison) result.Target {
 	}
 	switch {
 	case look.Overlapped:
-		t.Verdict = result.Incomplete.Because("An attempt overlapped the look.").Then("Run Drift again once it has ended.")
+		t.Verdict = result.Incomplete.Because("An attempt was running while Drift compared this Target.").Then("Run Drift again once it has ended.")
 	case look.Failure.Stops():
 		t.Verdict = look.Failure.As(result.Incomplete)
 	case judged.Cause == result.PolicyBroken:

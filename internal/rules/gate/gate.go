@@ -80,7 +80,7 @@ func (c Case) Runnable() result.Verdict {
 	t, escapes := c.Target(), c.Catalog.Coverage[c.Item.Name].Escapes
 	switch {
 	case c.Item.Behind:
-		return result.Blocked.For(result.BranchBehind, "Main has changed %s since this commit left it, so a preview would undo that work.", t.Name).
+		return result.Blocked.For(result.BranchBehind, "Main has changed %s since this branch left main, so the plan would show that work being undone.", t.Name).
 			Then("Merge main into the branch, or rebase it, and plan again.")
 	case len(t.Scan.Broken) > 0:
 		return Faulty(t.Scan.Broken[0])
@@ -119,9 +119,9 @@ func Doubt(op result.Operation, id target.ID, u record.Uncertainty) result.Verdi
 	}
 	spent := ""
 	if len(u.Destructive) > 0 && op != result.Destroy {
-		spent = "Its grants stay spent: whatever is still to be destroyed or replaced needs renewed permission, which the next run prints.\n"
+		spent = "Its grants stay spent: anything still to be destroyed or replaced needs a new permission file, which the next run prints.\n"
 	}
-	return v.ThenRun(op.Named(id), "%sCheck the service, since what is recorded may lag behind it. Then run:", spent)
+	return v.ThenRun(op.Named(id), "%sCheck the real infrastructure, since it may have changes that were not recorded. Then run:", spent)
 }
 
 // Identity stops a change that would cut a Target off from its objects. A declared one needs an approval.
@@ -157,5 +157,5 @@ func (c Case) Identity() (v result.Verdict, reasons []string) {
 		return v, []string{"it changes its " + strings.Join(changes, ", ")}
 	}
 	return result.Blocked.For(result.IdentityMoved, "%s changes its %s while its state holds objects.", c.Item.Name, strings.Join(changes, ", ")).
-		Then("Undo that or, if it is meant, declare it; Apply then asks for an approval:\n  migrate_from:\n%s", strings.Join(lines, "\n")), nil
+		Then("If that is a mistake, undo it. If you mean it, add this to the Target's declaration, and Apply will ask for an approval:\n  migrate_from:\n%s", strings.Join(lines, "\n")), nil
 }

@@ -35,7 +35,7 @@ func (c Case) grantWarnings(entries grant.Entries, plan change.Plan) (warnings [
 	}
 	replaced := plan.Addresses(func(ch change.Change) bool { return ch.Has(change.Replace) })
 	if idle := slices.DeleteFunc(c.Forced(entries), func(address change.Address) bool { return slices.Contains(replaced, address) }); len(idle) > 0 {
-		warnings = append(warnings, fmt.Sprintf("A permission file forces the Replace of %s, and the plan has none. Check that the state has an object at just that address.",
+		warnings = append(warnings, fmt.Sprintf("A permission file forces the Replace of %s, and the plan has none. Check that the state has an object at exactly that address.",
 			problem.Some(idle, 10)))
 	}
 	return warnings
@@ -66,6 +66,6 @@ func (c Case) WithSpentGrants(t result.Target, steps []record.Step, entries gran
 	}
 	draft := entries.NewDraft(c.ID(), c.Catalog.NamesEnvironment(), held, again, today)
 	t.Reason += fmt.Sprintf(" The grant for %s is spent, so another try needs a new permission file.", problem.Some(slices.Compact(names), 10))
-	t.Permission, t.Verdict = &draft, t.Then("starter show has the log. Put the cause right and, if the old object still stands, merge this as %s:\n%s", draft.Path, draft.Indented())
+	t.Permission, t.Verdict = &draft, t.Then("starter show prints the log. Fix the error in it and, if the old object still exists, merge this as %s:\n%s", draft.Path, draft.Indented())
 	return t
 }

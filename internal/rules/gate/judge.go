@@ -49,12 +49,12 @@ func (c Case) Judge(f Findings) Judgement {
 			ThenRun(result.Apply.Named(c.ID()), "Run this first:")
 	case len(missing) > 0 && j.ClosesGrants && c.Run.Operation == result.Plan:
 		j.Permission = result.Blocked.For(result.NoGrant, "%s", f.Grants.Explain(nil, missing)).
-			ThenRun(result.Apply.Named(c.ID()), "No permission counts until the ledger has recorded the state. Run this on main, and plan again:")
+			ThenRun(result.Apply.Named(c.ID()), "Permission files are not accepted until the ledger has recorded the state. Run this on main, and plan again:")
 	case len(missing) > 0:
 		draft := entries.NewDraft(c.ID(), c.Catalog.NamesEnvironment(), held, missing, f.Today)
 		j.Draft = &draft
 		j.Permission = result.Blocked.For(result.NoGrant, "%s", entries.Explain(held, missing)).
-			Then("Correct the configuration, or merge this as %s:\n%s", draft.Path, draft.Indented())
+			Then("If you did not mean this, change the configuration to avoid it. To permit it, merge this as %s:\n%s", draft.Path, draft.Indented())
 	}
 	j.Warnings = append(j.Warnings, c.grantWarnings(entries, f.Plan)...)
 	c.judgePolicy(f, &j)
@@ -81,7 +81,7 @@ func (c Case) approvalReasons(f Findings) []string {
 	case !c.changes(f):
 		return nil
 	case c.Run.Operation == result.Destroy:
-		return []string{"Destroy takes an approval of its exact plan"}
+		return []string{"Destroy needs an approval of its exact plan"}
 	case d.Retire && d.Lifecycle == target.Permanent:
 		return []string{"it retires a permanent Target"}
 	case d.Retire && d.Shared():

@@ -40,9 +40,9 @@ func Locked(id target.ID, t *registry.Target, lock events.Lock, now time.Time) r
 		v.Reason += " It is " + describe(lock, now) + "."
 	}
 	if !breakable(t, lock) {
-		return v.Then("Wait for that %s process, or end it: the lock goes with it. Then run again.", t.Engine.Title())
+		return v.Then("Wait for that %s process, or end it, which releases the lock. Then run again.", t.Engine.Title())
 	}
-	return v.ThenRun(result.Unlock.Named(id), "If that process is gone, free the lock with this, approve it, and run again:")
+	return v.ThenRun(result.Unlock.Named(id), "Wait for that process. If it is gone, free the lock with this command, approve that, and run again:")
 }
 
 func (c Case) judgeLock(lock *events.Lock) (j Judgement) {

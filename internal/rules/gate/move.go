@@ -33,6 +33,6 @@ func (p Places) Due() (bool, result.Verdict) {
 	case p.Same, p.Placed.Precedes(p.Old.Mark), len(p.Placed.Objects) == 0 && p.Placed.Lineage != p.Old.Lineage:
 		return true, result.Verdict{}
 	}
-	return false, result.Blocked.For(result.StateKeyTaken, "Its state lies under %s, and the new key %s already holds another.", p.From, p.To).
+	return false, result.Blocked.For(result.StateKeyTaken, "Its state is stored under %s, and the new key %s already holds another state.", p.From, p.To).
 		Then("Choose another key or, once you have checked that nothing uses the state under %s, delete that one and run again.", p.To)
 }

@@ -33,7 +33,7 @@ func HeldUp(w job.Work, blocker result.Target) result.Target {
 		relation = "dependent"
 	}
 	t := w.Result(result.Blocked.For(result.HeldUp, "Its %s %s is %s.", relation, blocker.Target, blocker.Outcome).
-		Then("Put %s right, and run again.", blocker.Target))
+		Then("The result of %s says why, and what to do. Resolve that first, and run again.", blocker.Target))
 	if t.BlockedBy = blocker.Target; blocker.Outcome == result.Superseded {
 		t.Outcome = result.Superseded
 	}
@@ -92,5 +92,5 @@ func (c Case) dependent(name target.Name) result.Verdict {
 		return result.Verdict{}
 	}
 	return result.Blocked.For(result.DependentHolds, "Its dependent %s still holds %s.", name, problem.Some(c.Records[name].Held(), 5)).
-		Then("Take %s down first, or apply it without the dependency.", name)
+		Then("Retire or destroy %s first, or remove its dependency and apply it.", name)
 }

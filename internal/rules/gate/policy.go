@@ -44,7 +44,7 @@ func PolicyVerdict(a policy.Answer) result.Verdict {
 			Then("%s Then merge that, and run again.", a.Faults[0].Remedy)
 	case len(a.Deny) > 0:
 		return result.Blocked.For(result.PolicyDenied, "A policy denies the plan:\n  %s", strings.Join(a.Deny, "\n  ")).
-			Then("Change the configuration. If the policy is wrong, merge a change to it first: it lies under %s/ on main.", policy.Dir)
+			Then("Change the configuration as the policy's message asks. If the policy is wrong, first merge a change to it, under %s/ on main.", policy.Dir)
 	}
 	return result.Verdict{}
 }

@@ -32,7 +32,7 @@ func (c Case) judgeState(f Findings, j *Judgement) result.Verdict {
 	switch moved := c.relocation(f.Location); {
 	case len(stored.Objects) > 0 && stored.Precedes(r.State) && !overlapped:
 		v = c.accept(j, "it goes on from a state that is older than the recorded one", "Put the newer state back. To go on from this one instead,",
-			result.Blocked.For(result.StateOlder, "Its state has gone back to serial %d, where the ledger recorded %d.", stored.Serial, r.State.Serial))
+			result.Blocked.For(result.StateOlder, "Its state has gone back to serial %d, but the ledger recorded %d.", stored.Serial, r.State.Serial))
 	case len(stored.Objects) > 0 && stored.Lineage == r.State.Lineage:
 	case len(r.Objects) > 0 && moved.Stops():
 		v = c.accept(j, fmt.Sprintf("it loses track of %s, in the state at %s", known, c.recordedLocation()), moved.Next+" To go on with the state that it names now,", moved)
@@ -45,7 +45,7 @@ func (c Case) judgeState(f Findings, j *Judgement) result.Verdict {
 		j.ApprovalReasons = append(j.ApprovalReasons, "it starts from an empty state, and loses track of "+known)
 	default:
 		v = c.accept(j, "it starts from an empty state, and loses track of "+known, "Restore the state. To accept its loss instead,",
-			result.Blocked.For(result.StateEmpty, "Its state is empty, where the ledger knows %s.", known))
+			result.Blocked.For(result.StateEmpty, "Its state is empty, but the ledger recorded %s in it.", known))
 	}
 	if len(stored.Objects) > 0 && !v.Stops() {
 		c.judgeObjects(f, j, explained && !stored.Precedes(r.State) || overlapped)
@@ -72,10 +72,10 @@ func (c Case) relocation(now target.Location) result.Verdict {
 	known := problem.Some(r.Objects, 10)
 	switch schema, shortened := r.ShortenedSchema(c.Declaration); {
 	case shortened:
-		return result.Blocked.For(result.StateElsewhere, "Its state, with %s, lies in the schema %s. Its state_key now names the schema %s.", known, schema, c.Declaration.StateKey).
+		return result.Blocked.For(result.StateElsewhere, "Its state, with %s, is stored in the schema %s. Its state_key now names the schema %s.", known, schema, c.Declaration.StateKey).
 			Then("Give the schema that name with ALTER SCHEMA, and run again.")
 	case r.Location != target.Location{} && r.Location != now && r.Identity.StateKey == c.Declaration.StateKey:
-		return result.Blocked.For(result.StateElsewhere, "Its state, with %s, lies at %s. It now names another, at %s.", known, r.Location, now).Then("Undo that, or move the state there.")
+		return result.Blocked.For(result.StateElsewhere, "Its state, with %s, is stored at %s. The configuration now points to another state, at %s.", known, r.Location, now).Then("Undo that change, or move the state to the new location.")
 	}
 	return result.Verdict{}
 }
@@ -160,7 +160,7 @@ func (c Case) duplicates(plan change.Plan) result.Verdict {
 			return ch.Has(change.Create) && slices.Contains(departed.Held(), ch.Address)
 		})
 		if len(again) > 0 {
-			return result.Blocked.For(result.WouldDuplicate, "It would create %s, which the departed Target %s still holds.", problem.Some(again, 10), name).
+			return result.Blocked.For(result.WouldDuplicate, "It would create %s, which the removed Target %s still has in its state.", problem.Some(again, 10), name).
 				Then("If these are new objects, retire %s first. If this is a rename, declare\n  state_key: %s", name, cmp.Or(departed.ShownKey, departed.Identity.StateKey))
 		}
 	}

@@ -29,7 +29,7 @@ func Status(id target.ID, records record.Records, head Head, going bool) job.Tar
 	if going && r.Open.Awaiting != nil {
 		s.Verdict, s.Awaiting = AwaitingApproval(id, r.Open.Run, *r.Open.Awaiting), r.Open.Awaiting
 	} else if going {
-		s.Verdict = result.Running.Because("Attempt %d is going on.", s.Attempt)
+		s.Verdict = result.Running.Because("Attempt %d is running.", s.Attempt)
 	}
 	for _, res := range r.Resources {
 		switch v := Awaiting(id, res.Resource); {
@@ -83,7 +83,7 @@ func AwaitingApproval(id target.ID, run result.RunID, awaited result.Awaited) re
 func (h Head) objection(id target.ID, records record.Records) result.Verdict {
 	switch r := records[id.Name]; {
 	case h.Unread != "":
-		return result.Pending.For(result.MainNotKnown, "It cannot be compared with main's head. %s", h.Unread).Then("Put that right, and ask again.")
+		return result.Pending.For(result.MainNotKnown, "It cannot be compared with main's head. %s", h.Unread).Then("Check that the worker can fetch main, and that starter validate passes on main. Then run starter status again.")
 	case h.Catalog.Declares(id.Name):
 		if why := h.Catalog.Outstanding(id.Name, records, nil); why != "" {
 			call := result.Call{Command: "apply", Environment: result.Show(id).Environment}

@@ -69,7 +69,7 @@ func (c Case) binds(env target.Environment) bool {
 // GivesWay stops a promotion's Apply where any other would ask for an approval to go early or through a freeze. The
 // promotion waits instead, and holds no slot meanwhile.
 func (c Case) GivesWay(changes bool) result.Verdict {
-	const next = "Its promotion waits, and applies it then."
+	const next = "You need not do anything: the promotion waits, and applies it as soon as it may."
 	switch words, _ := c.Pipeline.Frozen(c.Run.Environment); {
 	case !c.Run.Promoted:
 	case c.frozen(changes) != "":
@@ -95,7 +95,7 @@ func (c Case) StillExcused() result.Verdict {
 func (c Case) StillHeld() result.Verdict {
 	now := c.Holds(true)
 	if open := c.Record().Open; open.Awaiting != nil && slices.ContainsFunc(open.Holds, func(reason string) bool { return !slices.Contains(now, reason) }) {
-		return result.Pending.For(result.HoldChanged, "A reason for its approval has passed.")
+		return result.Pending.For(result.HoldChanged, "One of the reasons why it needed an approval no longer applies.")
 	}
 	return result.Verdict{}
 }

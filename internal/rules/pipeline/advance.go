@@ -43,7 +43,7 @@ func (s Situation) Advance(p *job.Promotion) job.Move {
 		stage := &p.Stages[i]
 		if ended, found := s.Applies[stage.Apply]; found && stage.Outcome == result.Running {
 			if stage.Verdict = ended.Verdict; gaveWay(ended) && stage.Applies < maxApplies {
-				stage.Verdict, stage.Apply = result.Pending.Because("Its Apply has given way to a freeze or a soak."), ""
+				stage.Verdict, stage.Apply = result.Pending.Because("Its Apply is postponed by a freeze or a soak."), ""
 			}
 		}
 		// Without a Head, a stage that has only now given way waits for the next look.
@@ -87,9 +87,9 @@ func (s Situation) wait(p *job.Promotion, stage job.PromotionStage, move *job.Mo
 	earlier := p.Stage(stage.After)
 	switch {
 	case earlier != nil && (earlier.Outcome == result.Failed || earlier.Outcome == result.Blocked):
-		return result.Blocked.For(result.HeldUp, "It follows %s, which is %s.", stage.After, earlier.Outcome).Then("Put %s right, and promote again.", stage.After), until
+		return result.Blocked.For(result.HeldUp, "It follows %s, which is %s.", stage.After, earlier.Outcome).Then("The result of %s says why, and what to do. Resolve that first, and promote again.", stage.After), until
 	case s.Cancelled:
-		return result.Failed.For(result.Stopped, "The promotion was cancelled before its turn.").Then("Promote again."), until
+		return result.Failed.For(result.Stopped, "The promotion was cancelled before it reached this environment.").Then("Promote again."), until
 	case s.Head != p.Run.Revision:
 		return result.Superseded.For(result.MainMoved, "Main has moved on to %s.", s.Head.Short()), until
 	case earlier != nil && earlier.Outcome == result.Superseded:
@@ -112,7 +112,7 @@ func (s Situation) wait(p *job.Promotion, stage job.PromotionStage, move *job.Mo
 			return result.Blocked.For(result.NotCurrent, "%s is not as this commit declares it (%s).", o.After, soak.Outstanding).Then("%s", next), until
 		case soak.Failure != "" && soak.Failed.After(p.Run.Started):
 			return result.Failed.For(result.CheckFailed, "The soak in %s has failed. %s", o.After, soak.Failure).
-				Then("Mend %s or revert the commit, and promote again: the soak then begins anew.", o.After), until
+				Then("Fix what makes the check fail in %s, or revert the commit. Then promote again, which starts a new soak.", o.After), until
 		case soak.Checks && (o.Soak > 0 || soak.Failure != ""):
 			// Checks that passed before this promotion began say nothing of today.
 			stale, every := !soak.Oldest.After(p.Run.Started), min(max(o.Soak/10, quickestRepeat), slowestRepeat)

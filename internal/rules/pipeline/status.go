@@ -15,11 +15,11 @@ func (v View) Status(env target.Environment, open []job.Promotion) job.Environme
 	s := job.EnvironmentStatus{Environment: env, After: v.Rules[env].After, Revision: v.Kept[env].Revision}
 	outstanding := v.Lacks(env)
 	if outstanding == "" {
-		s.Revision, s.Verdict = v.Revision, result.Succeeded.Because("It has all that main declares.")
+		s.Revision, s.Verdict = v.Revision, result.Succeeded.Because("It is up to date with main.")
 		for _, name := range slices.Sorted(maps.Keys(v.Records[env])) {
 			if failure := v.Records[env][name].Soak.Failure; failure != "" && v.Catalogs[env].Declares(name) {
-				s.Verdict = result.Failed.For(result.CheckFailed, "It has all that main declares, and has failed its soak. %s: %s", name, failure).
-					Then("Mend it or revert the commit, and promote again.")
+				s.Verdict = result.Failed.For(result.CheckFailed, "It is up to date with main, but has failed its soak. %s: %s", name, failure).
+					Then("Fix what makes that check fail, or revert the commit. Then promote again.")
 			}
 		}
 		if frozen, _ := v.Frozen(env); frozen != "" {
@@ -28,7 +28,7 @@ func (v View) Status(env target.Environment, open []job.Promotion) job.Environme
 		return s
 	}
 	if s.Verdict, s.Until = v.Wait(env); !s.Stops() {
-		s.Verdict = result.Pending.For(result.NotCurrent, "It lacks a part of main (%s).", outstanding)
+		s.Verdict = result.Pending.For(result.NotCurrent, "It is behind main (%s).", outstanding)
 	}
 	for _, p := range open {
 		if stage := p.Stage(env); stage != nil && !stage.Outcome.Final() {

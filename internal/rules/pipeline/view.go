@@ -33,7 +33,7 @@ type View struct {
 func (v View) Outstanding(env target.Environment) string {
 	catalog, records := v.Catalogs[env], v.Records[env]
 	if catalog == nil {
-		return "the commit does not declare it validly"
+		return "its declarations have errors at this commit"
 	}
 	for _, name := range catalog.Names() {
 		if open := records[name].Open; open.Changed() {
@@ -46,7 +46,7 @@ func (v View) Outstanding(env target.Environment) string {
 	case to != "":
 		return fmt.Sprintf("%s: it moves to %s, and has not been applied there", name, to)
 	case name != "":
-		return fmt.Sprintf("%s: it left the registry", name)
+		return fmt.Sprintf("%s: it is no longer declared", name)
 	}
 	return ""
 }

@@ -43,7 +43,7 @@ const (
 // Add notes a problem, unless the list is full. Cause and remedy are whole sentences.
 func (l *List) Add(at Place, cause, remedy string) {
 	if len(*l) == most {
-		cause, remedy = fmt.Sprintf("There are more than %d problems, and the rest are not listed.", most), "Correct these first."
+		cause, remedy = fmt.Sprintf("There are more than %d problems, and the rest are not listed.", most), "Fix the ones that are listed, and run starter validate to see the rest."
 	}
 	if !l.Full() {
 		*l = append(*l, Problem{Place: at, Cause: Clip(cause, maxSentence), Remedy: Clip(remedy, maxSentence)})

@@ -49,6 +49,12 @@ func TestWording(t *testing.T) {
 		{problem.Clip("abcdefg", 2), ""},
 		{problem.Sentence(errors.New("it broke\n")), "It broke."},
 		{problem.Sentence(errors.New("main.tf is gone.")), "main.tf is gone."},
+		{problem.Sentence(errors.New("cannot read vendor")), "Cannot read vendor."},
+		{problem.Sentence(errors.New("vendor is a submodule")), "vendor is a submodule."},
+		{problem.Sentence(errors.New("a has not been requested")), "a has not been requested."},
+		{problem.Sentence(errors.New("tofu plan failed: no")), "tofu plan failed: no."},
+		{problem.Sentence(errors.New("Modules/VPC is a link")), "Modules/VPC is a link."},
+		{problem.Sentence(errors.New("the/folder is a link")), "the/folder is a link."},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("got %q, want %q", c[0], c[1])
@@ -77,7 +83,7 @@ func TestAListSaysWhereItStops(t *testing.T) {
 	for line := range 10_005 {
 		list.Add(problem.Place{File: "a", Line: line + 1}, strings.Repeat("x", 2001), "Mend.")
 	}
-	const want = "a:10001: There are more than 10000 problems, and the rest are not listed. Correct these first."
+	const want = "a:10001: There are more than 10000 problems, and the rest are not listed. Fix the ones that are listed, and run starter validate to see the rest."
 	if last := list[len(list)-1]; last.String() != want || !list.Full() || list[:10_000].Full() || len(list[0].Cause) != 2000 {
 		t.Errorf("got %d problems, the last being %.100s", len(list), last)
 	}

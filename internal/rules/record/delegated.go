@@ -93,7 +93,7 @@ func (r *Record) Call(res *Resource, c inventory.Callback, now time.Time) {
 	}
 	state, detail := res.ExternalState, res.Detail
 	if c.ExternalState != "" && c.ExternalState != state {
-		state, detail, res.Called = c.ExternalState, "A callback said so.", true
+		state, detail, res.Called = c.ExternalState, "A callback reported this state.", true
 	}
 	r.hear(res, state, detail, c.Outputs)
 }

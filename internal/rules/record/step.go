@@ -120,6 +120,6 @@ func union[T cmp.Ordered](a, b []T) []T {
 // Settle makes a step whose lease has lapsed uncertain.
 func (r *Record) Settle(now time.Time) {
 	if step := r.Open.Running(); step != nil && !now.Before(step.Until) {
-		r.Doubt("its worker fell silent before it ended", step.Until)
+		r.Doubt("its worker stopped responding before it ended", step.Until)
 	}
 }

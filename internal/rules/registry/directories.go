@@ -18,7 +18,7 @@ func (l *loader) directories() {
 	top, err := tree.Resolve(l.tree, TargetsDir)
 	if l.fail(err); err != nil {
 		if len(top.Links) > 0 {
-			l.problems.Add(problem.Place{File: TargetsDir}, "The link leads nowhere in the repository.", "Correct it.")
+			l.problems.Add(problem.Place{File: TargetsDir}, "The link leads nowhere in the repository.", "Point it at a folder in the repository, or replace it with an ordinary folder.")
 		}
 		return
 	}
@@ -41,7 +41,7 @@ func (l *loader) directory(name string) {
 	resolved, err := tree.Resolve(l.tree, dir)
 	switch l.fail(err); {
 	case err != nil:
-		l.problems.Add(at, "The link leads nowhere in the repository.", "Correct or remove it.")
+		l.problems.Add(at, "The link leads nowhere in the repository.", "Point it at a folder in the repository, or remove it.")
 	case resolved.Kind == tree.File || resolved.Kind == tree.Executable || l.hollow(resolved):
 	case !target.ValidName(name):
 		l.problems.Add(at, fmt.Sprintf("%q cannot be a Target's name.", name), target.NameRule)

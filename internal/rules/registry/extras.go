@@ -82,7 +82,7 @@ func (l *loader) extras(t *Target, row *yamlfile.Node) extras {
 		case !slices.Contains(extraKeys, f.Key):
 			l.problems.Add(f.At, fmt.Sprintf("The key %q is not known here.", f.Key), problem.Choose(f.Key, fileKeys))
 		case x[f.Key] != nil:
-			l.problems.Add(f.At, fmt.Sprintf("The key %s also stands in the row, at %s.", f.Key, x[f.Key].Place), "Keep it in one place.")
+			l.problems.Add(f.At, fmt.Sprintf("The key %s is also set in the row, at %s.", f.Key, x[f.Key].Place), "Keep it in one place.")
 		default:
 			x[f.Key] = f.Value
 		}

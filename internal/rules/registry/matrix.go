@@ -33,7 +33,7 @@ func (l *loader) matrix() {
 	}
 	for key, want := range map[string]string{"project": string(l.Project), "environment": string(l.Environment)} {
 		if n := metadata.Get(key); n.Given() && want != "" && n.Text() != want {
-			n.Fault(fmt.Sprintf("The matrix is for the %s %q, but was read for %q.", key, n.Text(), want), "Make the two agree.")
+			n.Fault(fmt.Sprintf("The matrix is for the %s %q, but was read for %q.", key, n.Text(), want), "Change this value under metadata, or move the file to where that project or environment expects it.")
 		}
 	}
 
@@ -89,7 +89,7 @@ func (l *loader) row(row *yamlfile.Node, position int) {
 	}
 
 	if first, taken := l.Target(t.Name); taken {
-		row.Get("namespace").Fault(fmt.Sprintf("The namespace %s already stands at %s.", t.Name, first.At), "Give each row its own.")
+		row.Get("namespace").Fault(fmt.Sprintf("The namespace %s is already used at %s.", t.Name, first.At), "Give each row its own namespace.")
 		return
 	}
 	l.add(t, row)

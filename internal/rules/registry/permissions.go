@@ -48,19 +48,19 @@ func (l *loader) permissions() {
 		key, at := use{target.Scope{Environment: file.Environment}.ID(file.Target), file.Change}, doc.Get("change").Place
 		if first, taken := claims[key]; taken {
 			if !slices.Equal(first.grants, file.Grants) {
-				l.problems.Add(at, fmt.Sprintf("The change %s already stands at %s.", file.Change, first.at), "A change is never reused: give this one a new name.")
+				l.problems.Add(at, fmt.Sprintf("The change %s is already used at %s.", file.Change, first.at), "A change is never reused: give this one a new name.")
 			}
 			continue
 		}
 		claims[key] = claim{at, file.Grants}
 		switch t, known := l.Target(file.Target); {
 		case !slices.Contains(environments, file.Environment):
-			l.Warnings.Add(doc.Get("environment").Place, fmt.Sprintf("There is no environment %s, so the file permits nothing.", file.Environment), "Correct or delete it.")
+			l.Warnings.Add(doc.Get("environment").Place, fmt.Sprintf("There is no environment %s, so the file permits nothing.", file.Environment), "Set environment to one that exists, or delete the file.")
 		case !l.HasMatrix && file.Environment != home:
-			l.Warnings.Add(doc.Get("environment").Place, fmt.Sprintf("%s is not in %s, so the file permits nothing.", file.Target, file.Environment), "Correct or delete it.")
+			l.Warnings.Add(doc.Get("environment").Place, fmt.Sprintf("%s is not in %s, so the file permits nothing.", file.Target, file.Environment), "Set environment to the Target's own, or delete the file.")
 		case file.Environment != l.Environment:
 		case !known:
-			l.Warnings.Add(doc.Get("target").Place, fmt.Sprintf("There is no Target %s, so the file permits nothing.", file.Target), "Correct or delete it.")
+			l.Warnings.Add(doc.Get("target").Place, fmt.Sprintf("There is no Target %s, so the file permits nothing.", file.Target), "Set target to a name that starter validate lists, or delete the file.")
 		default:
 			if t.Grants, t.PermissionFiles = append(t.Grants, file.Grants...), append(t.PermissionFiles, name); file.Unexplained {
 				t.Unexplained = append(t.Unexplained, Unexplained{file.Change, doc.Get("reason").Place})

@@ -23,8 +23,8 @@ func TestGrantsReachOnlyTheirTargetAndEnvironment(t *testing.T) {
 	sameJSON(t, []any{r.Targets[0].Grants, r.Targets[1].Grants}, `[null, [
 		{"change": "a", "action": "destroy", "address": "x.y"}, {"change": "a", "action": "replace", "address": "x.y"},
 		{"change": "b", "action": "forget", "address": "x.key[\"`+keyID+`\"]"}]]`)
-	const want = "permissions/typo1.yaml:2: There is no Target ap, so the file permits nothing. Correct or delete it.\n" +
-		"permissions/typo2.yaml:3: There is no environment prd, so the file permits nothing. Correct or delete it."
+	const want = "permissions/typo1.yaml:2: There is no Target ap, so the file permits nothing. Set target to a name that starter validate lists, or delete the file.\n" +
+		"permissions/typo2.yaml:3: There is no environment prd, so the file permits nothing. Set environment to one that exists, or delete the file."
 	if got := r.Warnings.String(); got != want {
 		t.Errorf("got the warnings:\n%s", got)
 	}
@@ -33,7 +33,7 @@ func TestGrantsReachOnlyTheirTargetAndEnvironment(t *testing.T) {
 func TestAFaultyPermissionFileStopsTheRun(t *testing.T) {
 	first := directories.With(files{"permissions/a.yaml": permission("a", "app", "default", "destroy: [x.y]")})
 	for text, want := range map[string]string{
-		permission("a", "app", "default", "destroy: [x.z]"):    "1: The change a already stands at permissions/a.yaml:1. A change is never reused",
+		permission("a", "app", "default", "destroy: [x.z]"):    "1: The change a is already used at permissions/a.yaml:1. A change is never reused",
 		permission("b", "app", "default", "destroy: ['x.*']"):  `5: "x.*" is not the address of one object. There are no wildcards`,
 		permission("b", "app", "default", "destroy: ['x.y]\n"): "5: This is not valid YAML",
 		"[x.y]": "1: This must be a mapping.",

@@ -44,7 +44,7 @@ func (l *loader) preparation(t *Target, x extras) {
 		default:
 			t.Watch = append(t.Watch, pattern)
 			if fixed, _ := doublestar.SplitPattern(pattern + "/*"); !l.exists(fixed) {
-				t.Warnings.Add(item.Place, fmt.Sprintf("%s does not exist, so it selects nothing.", fixed), "Correct the path: it counts from the top of the repository.")
+				t.Warnings.Add(item.Place, fmt.Sprintf("%s does not exist, so it selects nothing.", fixed), "Give an existing path, relative to the top of the repository.")
 			}
 		}
 	}

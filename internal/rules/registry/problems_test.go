@@ -15,7 +15,7 @@ func TestFaultsInTheSettings(t *testing.T) {
 		"- project":                             "1: This must be a mapping.",
 		"project: a/b":                          `1: "a/b" cannot be a name.`,
 		"project: shop\nmainbranch: x":          `2: The key "mainbranch" is not known here. Did you mean main_branch?`,
-		"project: shop\nproject: shop":          "2: The key project is repeated; it first stands on line 1.",
+		"project: shop\nproject: shop":          "2: The key project is repeated; it first appears on line 1.",
 		"project: shop\nproviders: {a: }":       "2: The key provisioner is missing",
 		"project: shop\nencryption: {}":         "2: The key key is missing",
 		"project: shop\nmatrix:\nproviders: {}": "2: The key matrix is missing",
@@ -46,7 +46,7 @@ func TestFaultsInAMatrix(t *testing.T) {
 		{"order: 2, ", "", "5: The key order is missing"},
 		{"order: 2", "order: 2, order: 2", "5: The key order is repeated"},
 		{"- {order: 2", "- text # ", "5: A row must be a mapping."},
-		{"app,", "network,", "5: The namespace network already stands at " + prodFile + ":4."},
+		{"app,", "network,", "5: The namespace network is already used at " + prodFile + ":4."},
 		{"app,", "../app,", `5: "../app" cannot be a name.`},
 		{"app,", "gone,", "5: targets/gone holds no OpenTofu configuration."},
 		{"app,", "app, depend_on: network,", `5: The key "depend_on" is nearly depends_on.`},
@@ -69,7 +69,7 @@ func TestFaultsInAMatrix(t *testing.T) {
 	refused(t, good.With(files{prodFile: ""}), prodFile+":1: The key kind is missing", prodFile+":1: The key spec is missing")
 	refused(t, good.With(files{"pinion.yaml": strings.Replace(settings, "{environment}", "prod", 1)}), prodFile+":1: The key metadata is missing")
 	refused(t, withRows("namespace: app, retire: true, "+placed).With(files{"targets/app/target.yaml": "retire: true"}),
-		"targets/app/target.yaml:1: The key retire also stands in the row, at "+prodFile+":4.")
+		"targets/app/target.yaml:1: The key retire is also set in the row, at "+prodFile+":4.")
 }
 
 func TestFaultsInATargetsOwnFile(t *testing.T) {

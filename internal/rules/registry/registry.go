@@ -278,9 +278,9 @@ func (r *reader) path(n *yamlfile.Node, dir bool) string {
 	case errors.Is(err, tree.ErrOutside):
 		n.Fault(fmt.Sprintf("%s leaves the repository.", name), "Give a path from the top of the repository.")
 	case err != nil:
-		n.Fault(fmt.Sprintf("%s does not exist.", name), "Commit it, or correct the path: it counts from the top of the repository.")
+		n.Fault(fmt.Sprintf("%s does not exist.", name), "Commit it, or correct the path, which is relative to the top of the repository.")
 	case resolved.Kind != tree.Submodule && dir != (resolved.Kind == tree.Dir):
-		n.Fault(fmt.Sprintf("%s is a %s.", name, map[bool]string{true: "file, not a folder", false: "folder, not a file"}[dir]), "Correct the path.")
+		n.Fault(fmt.Sprintf("%s is a %s.", name, map[bool]string{true: "file, not a folder", false: "folder, not a file"}[dir]), "Give the path of a "+map[bool]string{true: "folder", false: "file"}[dir]+", relative to the top of the repository.")
 	default:
 		return name
 	}

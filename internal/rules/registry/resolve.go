@@ -44,7 +44,7 @@ func (r *roots) values(file string) rootscan.Values {
 		values, err := rootscan.ReadValues(r.tree, file)
 		if r.valueBytes+values.Bytes() > maxValueBytes {
 			values = rootscan.Values{}
-			values.Broken.Add(problem.Place{File: file}, fmt.Sprintf("With this file, the environment's files of values hold more than %d MiB.", maxValueBytes>>20),
+			values.Broken.Add(problem.Place{File: file}, fmt.Sprintf("With this file, the environment's var files hold more than %d MiB.", maxValueBytes>>20),
 				"Move bulky data into a file that jsondecode(file()) reads.")
 		}
 		r.valueBytes += values.Bytes()
@@ -145,7 +145,7 @@ func (r *resolution) engine() {
 func (r *resolution) warnOfMovingModules() {
 	for _, m := range r.t.Scan.RemoteModules {
 		if remedy, moves := m.Moves(); moves {
-			r.t.Warnings.Add(m.At, fmt.Sprintf("Git does not pin the module %s: it can change with no commit here, and that selects nothing.", m.Name), remedy)
+			r.t.Warnings.Add(m.At, fmt.Sprintf("Git does not pin the module %s: it can change with no commit here, and Pinion would not notice.", m.Name), remedy)
 		}
 	}
 }

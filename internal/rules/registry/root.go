@@ -83,7 +83,7 @@ func (l *loader) backendConfig(t *Target, n *yamlfile.Node) (settings []target.B
 	for _, item := range n.OneOrMany() {
 		if !item.Is(yamlfile.Map) {
 			if name, _, pair := strings.Cut(item.Text(), "="); pair && !l.exists(item.Text()) {
-				item.Fault(fmt.Sprintf("This is no file, and looks like a value for %s.", problem.Clip(name, 40)), "Write a setting as {name: value}.")
+				item.Fault(fmt.Sprintf("This is not a file, and looks like a value for %s.", problem.Clip(name, 40)), "Write a setting as {name: value}.")
 			} else {
 				settings = append(settings, target.BackendSetting{File: l.generated(t, item, false)})
 			}

@@ -32,7 +32,7 @@ func TestFaultyMintedCredentials(t *testing.T) {
 		"secrets: {A: {vault: /aws/creds/a, field: key}}":                          "In this credential, vault is not the path",
 		"secrets: {A: {vault: 'aws/creds/a?ttl=9h', field: key}}":                  "In this credential, vault is not the path",
 		"secrets: {A: {vault: auth/token/lookup-self, field: id}}":                 "In this credential, vault names one of Vault's own",
-		"secrets: {A: {vault: db/creds/a, field: key, url: 'pg://db'}}":            "In this credential, url cannot go with",
+		"secrets: {A: {vault: db/creds/a, field: key, url: 'pg://db'}}":            "In this credential, url cannot be used with",
 		"secrets: {A: {vault: db/creds/a, url: 'pg://me@db'}}":                     "In this credential, url must be",
 		"secrets: {A: {vault: db/creds/a, field: key, File: true}}":                `The key "File" is not known`,
 		"secrets: {A: {vault: db/creds/a, field: key, read: 'a#b'}}":               "This credential has read or write",

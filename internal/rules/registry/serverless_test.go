@@ -30,6 +30,6 @@ func TestAWorkerGetsNoSecretThatEndsWithTheAttempt(t *testing.T) {
 	const minted = "{vault: aws/creds/deploy, field: access_key}"
 	for _, credential := range []string{minted, "{write: " + minted + "}", "{read: " + minted + "}"} {
 		refused(t, withServerless("workers: {name: w, account: a, script: w.js, compatibility_date: 2026-01-01, secrets: {KEY: "+credential+"}}"),
-			"targets/app/target.yaml:1: KEY would be minted")
+			"targets/app/target.yaml:1: KEY would be issued by Vault")
 	}
 }

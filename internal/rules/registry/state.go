@@ -99,7 +99,7 @@ func (r *resolution) chooseKey(block rootscan.Backend, settings, configured targ
 	givesWay := declared != "" && !isConfigured && (r.hasMatrix || t.Scan.Backend.Settings.Computed(setting))
 	switch {
 	case setting == "" && r.hasMatrix && len(configured) == 0 && t.Workspace == "" && block.Type != rootscan.CloudBlock:
-		r.problems.Add(block.At, fmt.Sprintf("Pinion cannot give the %s backend a row's state key.", block.Type),
+		r.problems.Add(block.At, fmt.Sprintf("Pinion cannot set a state key for each row in the %s backend.", block.Type),
 			"Give each row its own backend_config or workspace, or use s3, pg, gcs, azurerm or local.")
 	case setting == "":
 		t.StateKey, t.Backend.Keyed = cmp.Or(declared, opaqueKey(t, settings)), false

@@ -24,7 +24,7 @@ func TestStateKeys(t *testing.T) {
 func TestAStateThatCannotBeToldApart(t *testing.T) {
 	const at = "targets/app/main.tf:2: "
 	refused(t, directories.With(files{"targets/app/main.tf": backend("s3", "key = var.key")}), at+"The backend's key is computed")
-	refused(t, withRows("namespace: app, "+placed).With(files{"targets/app/main.tf": backend("http", "")}), at+"Pinion cannot give the http backend")
+	refused(t, withRows("namespace: app, "+placed).With(files{"targets/app/main.tf": backend("http", "")}), at+"Pinion cannot set a state key for each row in the http backend")
 	refused(t, withExtras("state_key: b").With(files{"targets/app/main.tf": backend("s3", `key = "a"`)}),
 		"targets/app/target.yaml:1: The backend at "+at[:len(at)-2]+" already has the key a.")
 }
@@ -73,7 +73,7 @@ func TestFaultsInABackendsDeclaration(t *testing.T) {
 	for extras, want := range map[string]string{
 		"backend_config: {password: abc}":                   "The setting password holds a secret",
 		"backend_config: {conn_str: 'host=a password=abc'}": "The setting conn_str holds a secret",
-		"backend_config: [schema_name=a]":                   "This is no file, and looks like a value for schema_name.",
+		"backend_config: [schema_name=a]":                   "This is not a file, and looks like a value for schema_name.",
 		"backend_config: [gone.hcl]":                        "gone.hcl does not exist.",
 		"state_key: " + strings.Repeat("x", 64):             "PostgreSQL cuts a schema's name at 63 bytes",
 		"workspace: a/b":                                    `"a/b" cannot be a name.`,

@@ -95,7 +95,7 @@ func (r *resolution) variables() target.Values {
 			r.problems.Add(inFile.At, fmt.Sprintf("This gives %s %s, but the row at %s gives it %s.", name, shown(inFile.JSON, declared), t.At, shown(fact, declared)),
 				"Make the two agree, or say which value the root gets under variables.")
 		case !inAFile && declared.HasDefault && !isBlank(declared.Default.JSON) && !SameValue(declared.Default.JSON, fact):
-			t.Warnings.Add(declared.Default.At, fmt.Sprintf("The row at %s gives %s %s, which beats this default of %s.", t.At, name, shown(fact, declared), shown(declared.Default.JSON, declared)),
+			t.Warnings.Add(declared.Default.At, fmt.Sprintf("The row at %s gives %s %s, which overrides this default of %s.", t.At, name, shown(fact, declared), shown(declared.Default.JSON, declared)),
 				"To keep the default, or to say that the row is meant, give the value under variables.")
 		}
 	}

@@ -50,7 +50,7 @@ func TestARowAndATfvarsFileMustAgree(t *testing.T) {
 	}
 
 	beaten := f.With(files{"targets/app/target.yaml": "var_files: prod.tfvars", "prod.tfvars": `account = "012345678901"`})
-	wantWarnings(t, beaten, rootFile+`:3: The row at `+prodFile+`:4 gives region "eu-west-1", which beats this default of "us-east-1".`)
+	wantWarnings(t, beaten, rootFile+`:3: The row at `+prodFile+`:4 gives region "eu-west-1", which overrides this default of "us-east-1".`)
 
 	settled := f.With(files{"targets/app/target.yaml": "variables: {account: 999, region: us-east-1}"})
 	wantWarnings(t, settled)

@@ -191,7 +191,7 @@ func runReadVariables(item *yamlfile.Node) (map[string]string, map[string]CloudR
 	env, secrets := map[string]string{}, map[string]CloudRunSecret{}
 	plain, secret := item.Get("env").Fields(), item.Get("secrets").Fields()
 	if len(plain)+len(secret) > runMostVariables {
-		item.Fault(fmt.Sprintf("This service has more than %d variables, which is Cloud Run's limit.", runMostVariables), "Join some, or move them into the image.")
+		item.Fault(fmt.Sprintf("This service has more than %d variables, which is Cloud Run's limit.", runMostVariables), "Combine some, or move them into the image.")
 		return env, secrets
 	}
 	for _, f := range slices.Concat(plain, secret) {

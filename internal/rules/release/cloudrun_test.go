@@ -154,7 +154,7 @@ func TestCloudRunSpecIsRefusedAtItsLine(t *testing.T) {
 		container(`{image: "r.example.com/api@DIGEST"}`):                                      "here, and as image",
 		container("{env: [{name: A, valueSource: {secretKeyRef: {secret: a, version: 1}}}]}"): "here, and as env.A",
 		container("{env: [{name: B, valueSource: {secretKeyRef: {secret: a}}}]}"):             "version is missing",
-		container("{env: [{name: B, value: c, valueSource: {}}]}"):                            "cannot stand beside value",
+		container("{env: [{name: B, value: c, valueSource: {}}]}"):                            "cannot be used together with value",
 		container("{env: [{name: B, value: c}, {name: B, value: d}]}"):                        "in this list twice",
 		container("{env: [{name: B}]}"):                                                       "nothing but its name",
 		container("{env: [{value: c}]}"):                                                      "name is missing",

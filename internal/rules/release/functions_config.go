@@ -19,7 +19,7 @@ import (
 func readConfiguredFunctions(item *yamlfile.Node, row Row) []Unit {
 	for _, key := range functionFolderKeys {
 		if n := item.Get(key); n.Given() {
-			n.Fault(fmt.Sprintf("%s does not go with config.", key), "Describe the function in config.toml, or leave out config and give name and dir.")
+			n.Fault(fmt.Sprintf("%s cannot be used together with config.", key), "Describe the function in config.toml, or leave out config and give name and dir.")
 		}
 	}
 	at, project, files := item.Get("config"), readFunctionProject(item, row), functionFiles{row}

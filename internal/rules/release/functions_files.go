@@ -67,7 +67,7 @@ func (f functionFiles) imports(entrypoint, importMap string) []string {
 	}
 	aliases, err := denoscan.ReadImportMap(read, importMap)
 	if err != nil {
-		f.row.Refuse(problem.Place{File: aliases.Files[len(aliases.Files)-1]}, problem.Sentence(err), "Correct it.")
+		f.row.Refuse(problem.Place{File: aliases.Files[len(aliases.Files)-1]}, problem.Sentence(err), `Commit the import map as a JSON object such as {"imports": {"name": "./path.ts"}}.`)
 	}
 	// A folder that the map names is uploaded whole, since a computed import may lead into it.
 	targets := slices.DeleteFunc(aliases.Targets(), func(name string) bool { return f.kind(name) == "" })

@@ -102,7 +102,7 @@ func TestFunctionsOfAProject(t *testing.T) {
 		{folder + ", static_files: none}", "", "target.yaml:1: static_files has none"},
 		{"{config: " + supabaseConfig + ", name: a}", a + "enabled = false", "config.toml:2: The function a is not enabled"},
 		{"{config: " + supabaseConfig + ", name: b}", "", `target.yaml:1: Neither config.toml nor functions has a function "b"`},
-		{"{config: " + supabaseConfig + ", verify_jwt: true}", "", "target.yaml:1: verify_jwt does not go with config"},
+		{"{config: " + supabaseConfig + ", verify_jwt: true}", "", "target.yaml:1: verify_jwt cannot be used together with config"},
 		{"{config: supabase/config.json}", "", "target.yaml:1: config.json is not a TOML file"},
 	} {
 		if got := readInProject(c[0], files{supabaseConfig: c[1]}); !strings.Contains(got, c[2]) {

@@ -101,7 +101,7 @@ func workerSecrets(n *yamlfile.Node, spec WorkerSpec, row Row) map[string]target
 		case isVar || spec.Bindings[f.Key].Type != "":
 			f.Value.Fault(fmt.Sprintf("%s names a var or a binding too.", f.Key), "Give each a name of its own.")
 		case credential.Read != nil && credential.Read.Minted, credential.Write != nil && credential.Write.Minted:
-			f.Value.Fault(fmt.Sprintf("%s would be minted for one attempt, and the Worker would go on using it after that.", f.Key),
+			f.Value.Fault(fmt.Sprintf("%s would be issued by Vault for one attempt, and the Worker would go on using it after that.", f.Key),
 				"Store a lasting secret in Vault, and write a reference such as app#password.")
 		case !f.Value.Given() || f.Value.Is(yamlfile.Map) && !f.Value.Get("read").Given() && !f.Value.Get("write").Given():
 			f.Value.Fault(fmt.Sprintf("%s names no secret.", f.Key), "Write a reference such as app#password.")

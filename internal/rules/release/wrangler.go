@@ -76,7 +76,7 @@ type wranglerReader struct {
 func workerFromConfig(item *yamlfile.Node, row Row) (spec WorkerSpec, reads []string) {
 	for _, key := range workerKeys {
 		if n := item.Get(key); n.Given() {
-			n.Fault(fmt.Sprintf("%s cannot stand beside config.", key), "Declare it in Wrangler's file.")
+			n.Fault(fmt.Sprintf("%s cannot be used together with config.", key), "Declare it in Wrangler's file.")
 		}
 	}
 	r := &wranglerReader{row: row, spec: WorkerSpec{Vars: map[string]string{}}}

@@ -69,9 +69,9 @@ func (r *wranglerReader) path(v *wranglerfile.Value, dir bool) string {
 	case path.IsAbs(v.Text()) || errors.Is(err, tree.ErrOutside):
 		v.Fault(fmt.Sprintf("%s leaves the repository.", v.Text()), "Give a path from this file's folder.")
 	case err != nil:
-		v.Fault(fmt.Sprintf("%s does not exist.", name), "Commit the build, or correct the path: it counts from this file's folder.")
+		v.Fault(fmt.Sprintf("%s does not exist.", name), "Commit the build, or correct the path, which is relative to this file's folder.")
 	case resolved.Kind != tree.Submodule && dir != (resolved.Kind == tree.Dir):
-		v.Fault(fmt.Sprintf("%s is a %s.", name, map[bool]string{true: "file, not a folder", false: "folder, not a file"}[dir]), "Correct the path.")
+		v.Fault(fmt.Sprintf("%s is a %s.", name, map[bool]string{true: "file, not a folder", false: "folder, not a file"}[dir]), "Give the path of a "+map[bool]string{true: "folder", false: "file"}[dir]+", relative to this file's folder.")
 	default:
 		r.reads = append(r.reads, name)
 	}

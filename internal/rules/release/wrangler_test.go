@@ -87,7 +87,7 @@ func TestWhatPinionDoesNotReleaseIsRefusedAtItsLine(t *testing.T) {
 		{"", "", "neither main nor assets"},
 		{"vars: {A: b}", "assets.directory = '../public'", "no code that could use A"},
 		{"env: stagin", main + "[env.staging]", `target.yaml:1: edge/w.toml has no environment "stagin"`},
-		{"routes: []", main, "routes cannot stand beside config"},
+		{"routes: []", main, "routes cannot be used together with config"},
 		{"account: mine", main + "account_id = 'other'", "differs from the Worker's account"},
 		{"secrets: {A: 'a#b'}", main + "vars.A = 'b'", "names a var or a binding too"},
 		{"secrets: {A: {}}", main, "names no secret"},

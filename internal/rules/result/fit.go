@@ -64,7 +64,7 @@ func (t Target) Brief() Target {
 	t.InFlight = t.InFlight[:min(len(t.InFlight), briefChanges)]
 	t.Reason = problem.Clip(t.Reason, briefText)
 	if len(t.Next) > briefText {
-		t.Verdict, t.Permission = t.ThenRun(Call{Command: ShowCommand, Target: t.Target}, "The next move is long. This prints it:"), nil
+		t.Verdict, t.Permission = t.ThenRun(Call{Command: ShowCommand, Target: t.Target}, "The instructions are too long to show here. To print them:"), nil
 	}
 	return t.Filled()
 }

@@ -195,7 +195,7 @@ func (r *Run) concludeDiscovery() {
 	}
 	if len(partial) > 0 {
 		r.Outcome, r.Reason = Incomplete, fmt.Sprintf("%s Discovery is incomplete: %s.", r.Reason, problem.Some(partial, 5))
-		r.Next = strings.TrimSpace("Mend what the coverage names, and run Drift again. " + r.Next)
+		r.Next = strings.TrimSpace("The result shows the error of each incomplete scope. Fix that scope's command or credentials under discovery in pinion.yaml, and run Drift again. " + r.Next)
 	}
 }
 

@@ -34,7 +34,7 @@ func (r Ref) checkMinted() error {
 	case r.URL == "":
 		return nil
 	case r.Field != "" || r.File:
-		return errors.New("url cannot go with field or file")
+		return errors.New("url cannot be used with field or file")
 	case err != nil || address.Scheme == "" || address.Host == "" || address.User != nil || strings.ContainsFunc(r.URL, invisible):
 		return errors.New("url must be a whole URL with no user or password, such as postgres://db.example.com/app")
 	}

@@ -73,13 +73,13 @@ func (s Situation) abandonment(name target.Name) result.Target {
 		v = v.As(result.Different)
 	}
 	return result.Target{
-		Target: name, Verdict: v, Revision: s.Pinned.Revision, StateKey: r.Identity.StateKey, SelectedBecause: "it left the registry", Uncertain: r.Uncertain != nil,
+		Target: name, Verdict: v, Revision: s.Pinned.Revision, StateKey: r.Identity.StateKey, SelectedBecause: "it is no longer declared", Uncertain: r.Uncertain != nil,
 	}.Filled()
 }
 
 // Departed is the verdict on a Target that has left the registry while it holds objects.
 func Departed(name target.Name, r record.Record) result.Verdict {
-	return result.Blocked.For(result.LeftRegistry, "%s left the registry while its state holds %s.", name, cmp.Or(problem.Some(r.Held(), 20), "objects")).
-		Then("To destroy them, bring it back with retire: true and a permission file. If it was renamed, give the new Target the same backend and workspace, and\n  state_key: %s",
+	return result.Blocked.For(result.LeftRegistry, "%s is no longer declared, but its state holds %s.", name, cmp.Or(problem.Some(r.Held(), 20), "objects")).
+		Then("To destroy them, declare the Target again with retire: true and a permission file. If it was renamed, give the new Target the same backend and workspace, and\n  state_key: %s",
 			cmp.Or(r.ShownKey, r.Identity.StateKey))
 }

@@ -134,7 +134,7 @@ func (s Situation) exclusion(t *registry.Target, named bool) string {
 }
 
 func (s Situation) refusal(t *registry.Target, why string) result.Target {
-	verdict := result.Blocked.For(result.NotCovered, "%s leaves %s out: %s.", s.Operation, t.Name, why).Then("Leave it out of the call.")
+	verdict := result.Blocked.For(result.NotCovered, "%s leaves %s out: %s.", s.Operation, t.Name, why).Then("Remove it from --target.")
 	if s.Operation == result.Destroy && t.Mode.RunsOpenTofu() {
 		verdict = verdict.Then("To take it down, merge retire: true and a permission file, and run Apply.")
 	}
@@ -147,7 +147,7 @@ func (s Situation) refusal(t *registry.Target, why string) result.Target {
 func (s Situation) whyNone() string {
 	switch {
 	case len(s.Pinned.Targets) == 0:
-		return "No Target is selected: the registry is empty."
+		return "No Target is selected: none is declared."
 	case s.Operation == result.Destroy && !s.Pinned.HasMatrix:
 		return "No Target is selected: only a matrix row can be ephemeral. To take a Target down, merge retire: true and run Apply."
 	case s.Operation == result.Deploy || s.Operation == result.Destroy:

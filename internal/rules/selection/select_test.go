@@ -140,7 +140,7 @@ func TestSelect(t *testing.T) {
 		"leaving empty is no matter":                   {nil, edits{recorded("gone", func(*record.Record) {})}, "", "current"},
 		"a state only seen may leave":                  {nil, edits{gone, recorded("gone", func(r *record.Record) { r.Unadopted = true })}, "", "current"},
 		"a departed state key is a rename":             {nil, edits{renamed}, "app[] was gone", "takes over"},
-		"a Target with objects inherits nothing":       {nil, edits{twin}, "gone Blocked", "left the registry"},
+		"a Target with objects inherits nothing":       {nil, edits{twin}, "gone Blocked", "is no longer declared"},
 	} {
 		if got, reasons := outline(selection.Select(situationOf(t, c.files, c.edits...))); got != c.want || !strings.Contains(reasons, c.says) {
 			t.Errorf("%s: got %q because %q, want %q with %q", name, got, reasons, c.want, c.says)

@@ -25,7 +25,7 @@ func (r *Repo) account(ctx context.Context) (*gitea.User, error) {
 	}
 	user, _, err := r.api(ctx).GetMyUserInfo()
 	if err != nil {
-		return nil, r.access.Cannot(ctx, "ask whose the token is", err)
+		return nil, r.access.Cannot(ctx, "find the token's account", err)
 	}
 	r.self.Store(user)
 	return user, nil

@@ -29,7 +29,7 @@ func (r *Repo) account(ctx context.Context) (forge.Login, error) {
 	} else {
 		user, _, err := r.api.Users.Get(ctx, "")
 		if err != nil {
-			return "", r.access.Cannot(ctx, "ask whose the token is", rest.WithRemedy(err, http.StatusForbidden, "use a personal access token, or an App's ID and key"))
+			return "", r.access.Cannot(ctx, "find the token's account", rest.WithRemedy(err, http.StatusForbidden, "use a personal access token, or an App's ID and key"))
 		}
 		login = forge.Login(user.GetLogin())
 	}

@@ -18,7 +18,7 @@ func (r *Repo) account(ctx context.Context) (*gitlab.User, error) {
 	}
 	user, _, err := r.api.Users.CurrentUser(gitlab.WithContext(ctx))
 	if err != nil {
-		return nil, r.access.Cannot(ctx, "ask whose the token is", err)
+		return nil, r.access.Cannot(ctx, "find the token's account", err)
 	}
 	r.self.Store(user)
 	return user, nil

@@ -3,6 +3,7 @@ package problem
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -92,11 +93,15 @@ func Clip(text string, limit int) string {
 	return strings.ToValidUTF8(text[:limit-len(mark)], "") + mark
 }
 
-// Sentence makes an error's text stand as a sentence.
+// openers are the words that Sentence gives a capital. Any other may be a path, a Target, a key or a program, and then
+// its case matters. So no noun belongs here, and neither does "a", which is a common name.
+var openers = strings.Fields(`an another cannot it its neither no nobody nothing only someone the there this that two what`)
+
+// Sentence makes an error's text stand as a sentence. A name at its start keeps its letter case.
 func Sentence(err error) string {
 	text := strings.TrimSpace(err.Error())
 	first, _, _ := strings.Cut(text, " ")
-	if first != "" && strings.Trim(first, "abcdefghijklmnopqrstuvwxyz") == "" {
+	if slices.Contains(openers, first) {
 		text = strings.ToUpper(text[:1]) + text[1:]
 	}
 	if strings.HasSuffix(text, ".") || strings.HasSuffix(text, "?") {

@@ -66,17 +66,20 @@ func (s *starter) validate() *cobra.Command {
 			return s.printValidation(registries, validationOf(registries, files, more))
 		}),
 	}
-	cmd.Flags().StringVar(&s.env, "env", "", "the environment; required with a matrix (default: all)")
+	cmd.Flags().StringVar(&s.env, "env", "", "check only this environment (default: all)")
 	cmd.Flags().BoolVar(&format, "format", false, "also check the layout that tofu fmt gives")
 	cmd.Flags().BoolVar(&workflows, "workflows", false, "also check that the workflows cover every root and environment")
 	return cmd
 }
 
-// readRegistries reads that of --env or, without it and without a matrix, those of all environments.
+// readRegistries reads that of --env or, without it, those of all environments.
 func (s *starter) readRegistries(files tree.Tree) (registries []*registry.Registry, problems problem.List, _ error) {
 	environments := []target.Environment{target.Environment(s.env)}
-	if settings, _ := registry.ReadSettings(files); s.env == "" && settings.Matrix == "" { // Reading a registry reports what is wrong with them.
-		environments = settings.Environments(files)
+	if s.env == "" {
+		settings, err := registry.ReadSettings(files) // Reading a registry reports what is wrong with them too.
+		if environments = settings.Environments(files); len(environments) == 0 {
+			return nil, withoutMatrix(settings, err), nil
+		}
 	}
 	for _, env := range environments {
 		r, err := registry.Read(files, env)
@@ -90,12 +93,22 @@ func (s *starter) readRegistries(files tree.Tree) (registries []*registry.Regist
 	return registries, problems, nil
 }
 
+// withoutMatrix lists the problems of a repository whose matrix setting leads to no environment.
+func withoutMatrix(settings registry.Settings, unread error) (problems problem.List) {
+	if invalid, ok := errors.AsType[*registry.InvalidError](unread); ok {
+		problems = invalid.Problems
+	}
+	problems.Add(problem.Place{File: registry.SettingsFile}, fmt.Sprintf("No environment has a matrix at %s.", settings.Matrix),
+		"Write one there, or change the path under matrix. A path without {environment} needs valid YAML that sets metadata.environment.")
+	return problems
+}
+
 // validationOf adds what stops only one Target in a run: a root that does not parse, or a playbook that is refused.
 func validationOf(registries []*registry.Registry, files tree.Tree, more problem.List) validation {
 	first := registries[0]
 	v := validation{Scope: first.Scope, Outcome: result.Ready, Targets: []validated{}, Metadata: first.Metadata, Spec: first.Spec, Errors: more}
 	if len(registries) > 1 {
-		v.Environment = ""
+		v.Environment, v.Metadata, v.Spec = "", nil, nil // Each environment has its own.
 	}
 	for _, r := range registries {
 		v.Warnings = append(v.Warnings, r.Warnings...)

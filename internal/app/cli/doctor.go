@@ -57,14 +57,15 @@ func failedCheck(name string, err error, next string) finding {
 	if next == "" {
 		cause, next, _ = strings.Cut(cause, "\n")
 	}
-	return finding{name, failed, strings.Join(strings.Fields(cause), " "), cmp.Or(next, "Correct that, and try again.")}
+	return finding{name, failed, strings.Join(strings.Fields(cause), " "), next}
 }
 
 func (s *starter) doctor() *cobra.Command {
-	return s.reach(&cobra.Command{
-		Use: "doctor", Short: "Check the programs, the server, the workers, the ledger, Vault, confinement and the forge", Args: cobra.NoArgs,
+	var onWorker bool
+	cmd := s.reach(&cobra.Command{
+		Use: "doctor", Short: "Check that Temporal, the workers and the ledger can be reached, or check a worker's machine", Args: cobra.NoArgs,
 		RunE: action(func(ctx context.Context, _ []string) (err error) {
-			d := s.diagnose(ctx)
+			d := s.diagnose(ctx, onWorker)
 			if s.json {
 				err = printJSON(d)
 			} else {
@@ -76,7 +77,16 @@ func (s *starter) doctor() *cobra.Command {
 			return err
 		}),
 	}, true)
+	cmd.Flags().BoolVar(&onWorker, "worker", false, "also check this machine's programs, Vault login and confinement, as a worker needs them")
+	return cmd
 }
+
+// workerSettings mark an environment as a worker's. VAULT_ADDR and VAULT_TOKEN do not: people set those for themselves.
+var workerSettings = []string{"PINION_LEDGER", "VAULT_ROLE_ID", "VAULT_AUTH_METHOD"}
+
+// onlyAClient is all that doctor says of the workers' machines from one that only starts runs.
+var onlyAClient = finding{"worker machines", unchecked, "Runs execute on the workers, so this machine needs none of their programs or credentials.",
+	"To check a worker's programs, Vault login and confinement, run starter doctor --worker on its machine, with its environment."}
 
 func (d diagnosis) print() {
 	for _, f := range d.Checks {
@@ -87,9 +97,24 @@ func (d diagnosis) print() {
 	}
 }
 
-func (s *starter) diagnose(ctx context.Context) diagnosis {
+func (s *starter) diagnose(ctx context.Context, onWorker bool) diagnosis {
 	ctx, cancel := context.WithTimeout(ctx, doctorTimeout)
 	defer cancel()
+	var services, forge []finding
+	var all sync.WaitGroup
+	all.Go(func() { services = s.examineServices(ctx) })
+	all.Go(func() { forge = s.examineForge(ctx) })
+	machine := []finding{onlyAClient}
+	if onWorker || s.local || slices.ContainsFunc(workerSettings, func(name string) bool { return os.Getenv(name) != "" }) {
+		machine = s.examineMachine(ctx)
+	}
+	all.Wait()
+	checks := slices.Concat(services, machine, forge)
+	return diagnosis{!slices.ContainsFunc(checks, func(f finding) bool { return f.Status == failed }), checks}
+}
+
+// examineMachine checks what only a worker needs, whether it stays up or runs for one command.
+func (s *starter) examineMachine(ctx context.Context) []finding {
 	need := s.needs()
 	programs := []requirement{
 		{"temporal", "temporalio-cli", "--version", "--local and worker --dev", s.local},
@@ -102,18 +127,14 @@ func (s *starter) diagnose(ctx context.Context) diagnosis {
 		programs = append(programs, requirement{"terraform", "terraform", "--version", "engine: terraform", need.terraform})
 	}
 	tools := make([]finding, len(programs))
-	var services, forge []finding
 	var secrets finding
 	var all sync.WaitGroup
 	for i, p := range programs {
 		all.Go(func() { tools[i] = p.examine(ctx) })
 	}
-	all.Go(func() { services = s.examineServices(ctx) })
 	all.Go(func() { secrets = examineVault(ctx, need.vault) })
-	all.Go(func() { forge = s.examineForge(ctx) })
 	all.Wait()
-	checks := slices.Concat(tools, services, []finding{secrets, examineConfinement()}, forge)
-	return diagnosis{!slices.ContainsFunc(checks, func(f finding) bool { return f.Status == failed }), checks}
+	return append(tools, secrets, examineConfinement())
 }
 
 // needs are what this machine must have. Without --local, the work is done on the workers' machines.
@@ -143,7 +164,7 @@ type requirement struct {
 
 func (r requirement) examine(ctx context.Context) finding {
 	f := finding{r.program, warned, "Not on PATH. It is needed for " + r.purpose + ".",
-		"Install it where that work runs; conda-forge has it as " + r.condaPackage + "."}
+		"Install it if this machine does that work; conda-forge has it as " + r.condaPackage + "."}
 	if r.needed {
 		f.Status = failed
 	}
@@ -186,7 +207,7 @@ func (s *starter) examineServices(ctx context.Context) []finding {
 	without := func(server finding) []finding {
 		all := []finding{server}
 		for _, name := range []string{"plan workers", "apply workers", "ledger"} {
-			all = append(all, finding{Name: name, Status: unchecked, Detail: "It takes the server."})
+			all = append(all, finding{Name: name, Status: unchecked, Detail: "Not checked, because the server check failed."})
 		}
 		return all
 	}
@@ -205,13 +226,13 @@ func (s *starter) examineServices(ctx context.Context) []finding {
 		examinePool(ctx, conn, worker.PlanRole, job.PlanQueue), applying,
 	}
 	if applying.Status != passed {
-		return append(all, finding{Name: "ledger", Status: unchecked, Detail: "It takes an apply worker."})
+		return append(all, finding{Name: "ledger", Status: unchecked, Detail: "Not checked, because no apply worker is available to read it."})
 	}
 	// With no environment named, the worker has to ask its database which there are.
 	if _, err := conn.Read(ctx, job.Question{Topic: job.StatusTopic}); err != nil {
-		return append(all, failedCheck("ledger", err, "See that an apply worker is running, and that the database in its --ledger or PINION_LEDGER is up."))
+		return append(all, failedCheck("ledger", err, "Check that an apply worker is running, and that the database in its --ledger or PINION_LEDGER is up."))
 	}
-	return append(all, finding{Name: "ledger", Status: passed, Detail: "A worker reads it."})
+	return append(all, finding{Name: "ledger", Status: passed, Detail: "An apply worker can read it."})
 }
 
 func examinePool(ctx context.Context, conn *client.Client, role worker.Role, queue job.Queue) finding {
@@ -220,10 +241,10 @@ func examinePool(ctx context.Context, conn *client.Client, role worker.Role, que
 	case err != nil:
 		return failedCheck(name, err, "Check Temporal's health, and try again.")
 	case n == 0:
-		return finding{name, failed, fmt.Sprintf("None is asking the queue %s for work.", queue),
-			fmt.Sprintf("Start one with: worker --repo URL --role %s. If all are busy, raise --capacity.", role)}
+		return finding{name, failed, fmt.Sprintf("No worker is polling the task queue %s.", queue),
+			fmt.Sprintf("On a worker's machine, run worker --repo URL --role %s. If the workers are running but all busy, raise their --capacity.", role)}
 	default:
-		return finding{Name: name, Status: passed, Detail: fmt.Sprintf("%d on the queue %s.", n, queue)}
+		return finding{Name: name, Status: passed, Detail: fmt.Sprintf("%d polling the task queue %s.", n, queue)}
 	}
 }
 
@@ -247,11 +268,11 @@ func examineVault(ctx context.Context, needed bool) finding {
 	secrets, err := vault.FromEnv(os.Getenv)
 	switch {
 	case err != nil:
-		return failedCheck("vault", err, "")
+		return failedCheck("vault", err, "Change that VAULT_ or PINION_VAULT_ variable in the worker's environment, and run starter doctor again.")
 	case secrets == nil && needed:
 		return finding{"vault", failed, "The repository declares secrets, and VAULT_ADDR is not set.", "Set VAULT_ADDR, and VAULT_TOKEN or a login method."}
 	case secrets == nil:
-		return finding{Name: "vault", Status: unchecked, Detail: "VAULT_ADDR is not set. To check a worker's login, run this with its environment."}
+		return finding{Name: "vault", Status: unchecked, Detail: "VAULT_ADDR is not set here. A worker needs it only for Targets that use secrets."}
 	}
 	defer secrets.Close()
 	if err := secrets.Check(ctx); err != nil {

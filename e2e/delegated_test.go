@@ -106,7 +106,7 @@ func TestAConsumerWaitsOnAPullRequestAcrossAWorkerRestart(t *testing.T) {
 		p = run("apply")
 		w.until("another pull request", func() bool { return len(hub.Pulls()) == 2+i })
 		w.cli("workflow", "cancel", "--workflow-id", p.id())
-		w.wantIn(p.want(1, "vpc=Failed").Targets[0].Reason, "The request stands")
+		w.wantIn(p.want(1, "vpc=Failed").Targets[0].Reason, "The request is still open")
 		hub.Merge(2 + i)
 	}
 }

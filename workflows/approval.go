@@ -25,7 +25,7 @@ func (s *slot) awaitApproval(ctx workflow.Context) result.Verdict {
 	limits, asking := s.attempt.Run.Limits, job.Asking{Attempt: s.attempt, Awaited: *s.preview.Needs}
 	if limits.Unattended {
 		return result.Blocked.For(result.NotApproved, "It needs an approval, and nobody is there to ask: %s.", strings.Join(asking.Awaited.Because, "; ")).
-			Then("Run it in a terminal, or on a standing worker, where starter approve can reach it.")
+			Then("Run it in a terminal, or without --local on a running worker, where starter approve can reach it.")
 	}
 	asking.Awaited.Until = workflow.Now(ctx).Add(limits.ApprovalWait)
 	if v := orFailure(activities.Ask(ctx, asking)); v.Stops() {
@@ -41,7 +41,7 @@ func (s *slot) awaitApproval(ctx workflow.Context) result.Verdict {
 		return v
 	} else if !s.result.Approval.Approved {
 		return result.Blocked.For(result.NotApproved, "%s rejected the plan%s.", s.result.Approval.By, map[bool]string{false: ", without a signature"}[s.result.Approval.Proven]).
-			Then("Change the commit, or run again to ask anew.")
+			Then("Commit a different change, or run again to ask for a new approval.")
 	}
 	label(ctx, s.attempt.Run, s.attempt.Item.Name, result.Running)
 	s.tell(ctx, "Approved, and planning again")
@@ -75,7 +75,7 @@ func (s *slot) awaitDecision(ctx workflow.Context, awaited result.Awaited) (v re
 	selector.AddReceive(objected, func(c workflow.ReceiveChannel, _ bool) { c.ReceiveAsync(&v) })
 	timer := workflow.NewTimerWithOptions(waiting, awaited.Until.Sub(workflow.Now(ctx)), workflow.TimerOptions{Summary: string(result.AwaitApproval)})
 	selector.AddFuture(timer, func(workflow.Future) {
-		v = result.Blocked.For(result.NotApproved, "Nobody approved the plan within %s.", s.attempt.Run.Limits.ApprovalWait).Then("Run again to ask anew.")
+		v = result.Blocked.For(result.NotApproved, "Nobody approved the plan within %s.", s.attempt.Run.Limits.ApprovalWait).Then("Run again to ask for a new approval.")
 		if len(s.result.Awaiting.ApprovedBy) > 0 {
 			v.Reason = fmt.Sprintf("Too few approved the plan within %s. %s", s.attempt.Run.Limits.ApprovalWait, s.result.Awaiting.Who())
 		}

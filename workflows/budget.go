@@ -32,7 +32,7 @@ type budget struct {
 }
 
 var historyFull = result.Blocked.Because("It was not started, since this run's history has no room left.").
-	Then("Run again: that covers whatever is outstanding.")
+	Then("Run again to continue with the remaining Targets.")
 
 func (*budget) full(ctx workflow.Context) bool {
 	info := workflow.GetInfo(ctx)

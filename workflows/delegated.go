@@ -27,11 +27,11 @@ func awaitResource(ctx workflow.Context, a job.Attempt, resource record.Delegati
 		v, left := orFailure(status.Verdict, err), resource.Timeout-workflow.Now(ctx).Sub(since)
 		switch {
 		case ctx.Err() != nil:
-			return result.Failed.For(result.Stopped, "The run was cancelled while it waited for %s. The request stands.", resource.Name).Then("Run again to go on waiting.")
+			return result.Failed.For(result.Stopped, "The run was cancelled while it waited for %s. The request is still open.", resource.Name).Then("Run again to go on waiting.")
 		case status.Stage == job.Ended:
 			return v
 		case left <= 0:
-			return result.Blocked.For(result.TimedOut, "It has waited %s. %s", resource.Timeout, v.Reason).Then("%s Then run again: the request stands.", v.Next)
+			return result.Blocked.For(result.TimedOut, "It has waited %s. %s", resource.Timeout, v.Reason).Then("%s Then run again: the request is still open.", v.Next)
 		}
 		workflow.SetCurrentDetails(ctx, "**Waiting for another system**"+block([]string{v.Reason, v.Next}))
 		pause := backoff(ctx, since, quickestPoll, max(a.Run.Limits.Follow, resource.Timeout/mostPolls))

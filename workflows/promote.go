@@ -180,7 +180,7 @@ func (p *promotion) wait(ctx workflow.Context, longest time.Duration) {
 		ctx, _ = workflow.NewDisconnectedContext(ctx)
 		longest = max(longest, retryPause)
 	}
-	options := workflow.AwaitOptions{Timeout: max(longest, time.Second/10), TimerOptions: workflow.TimerOptions{Summary: "Wait for the next look"}}
+	options := workflow.AwaitOptions{Timeout: max(longest, time.Second/10), TimerOptions: workflow.TimerOptions{Summary: "Wait before checking again"}}
 	_, _ = workflow.AwaitWithOptions(ctx, options, func() bool { return p.news }) // The next look sees a cancellation.
 }
 

@@ -72,7 +72,7 @@ func cause(err error) string {
 	case temporal.IsTerminatedError(err):
 		return "it was terminated"
 	case errors.As(err, &timeout):
-		return "no worker took it up, or its worker fell silent"
+		return "no worker started it, or its worker stopped responding"
 	case errors.As(err, &application):
 		return strings.TrimSuffix(problem.Clip(application.Message(), 1000), ".")
 	}
@@ -89,7 +89,7 @@ func orFailure(v result.Verdict, err error) result.Verdict {
 	case temporal.IsCanceledError(err):
 		return cancelled
 	}
-	return result.Failed.Because("A step could not be carried out: %s.", cause(err)).Then("Run again. If it recurs, starter doctor on a worker checks what a step needs.")
+	return result.Failed.Because("A step could not be carried out: %s.", cause(err)).Then("Run again. If it happens again, run starter doctor --worker on the worker's machine.")
 }
 
 // backoff grows with the time already waited: a short wait ends promptly, and a long one keeps its history small.

@@ -47,10 +47,10 @@ func take(ctx workflow.Context, step job.Step) result.Verdict {
 		case err != nil || status.Stage == job.Ended:
 			return orFailure(status.Verdict, err)
 		case step.Saved.ID != "":
-			return result.Failed.For(result.PlanLost, "The worker that held the saved plan was gone before it applied any of it.").Then("Check the workers, and run again.")
+			return result.Failed.For(result.PlanLost, "The worker that held the saved plan was gone before it applied any of it.").Then("Check with starter doctor that an apply worker is running, and run again.")
 		}
 	}
-	return result.Failed.Because("No worker began the step %q.", step.Write.Name).Then("Check the workers and the ledger, and run again.")
+	return result.Failed.Because("No worker began the step %q.", step.Write.Name).Then("Check the workers and the ledger with starter doctor, and run again.")
 }
 
 // startOrObserve returns once the step is not under way. If its activity is lost, the ledger says what became of it

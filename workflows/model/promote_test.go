@@ -472,7 +472,7 @@ func TestACancelledPromotionSaysSoInTheLedger(t *testing.T) {
 	s := newStory(t, "after: staging, soak: 1h")
 	s.release("v2", "pre", "app")
 	s.after(10*time.Minute, func() { s.env.CancelWorkflow() })
-	s.want(s.promote(), "prod: The promotion was cancelled before its turn.", "pre v2 Thu 09:00")
+	s.want(s.promote(), "prod: The promotion was cancelled before it reached this environment.", "pre v2 Thu 09:00")
 	s.want(s.soFar(), "staging Succeeded, prod Failed.")
 }
 
@@ -514,7 +514,7 @@ func TestATargetWithoutAStateCannotChangeItsNameAndEnvironmentAtOnce(t *testing.
 		s.cloud[target.Name(to)] = "v1"
 	}
 	rename("old", "new")
-	s.want(s.apply("default"), "It changes what old did in prod (playbook site.yml)")
+	s.want(s.apply("default"), "It changes what old managed in prod (playbook site.yml)")
 	rename("new", "old")
 	s.after(time.Minute, func() {
 		must(0, s.env.SignalWorkflowByID("target/shop/default/old", job.ApproveSignal, job.Decision{Digest: s.record("default", "old").Open.Awaiting.Digest, By: "someone"}))

@@ -67,7 +67,7 @@ func (c checkout) write(ctx context.Context) error {
 		return err
 	}
 	if _, err := c.git(ctx, "read-tree", "--reset", "-u", head); err != nil {
-		return fmt.Errorf("check out %s: %w", revision(s.commit).Short(), err)
+		return fmt.Errorf("cannot check out %s: %w", revision(s.commit).Short(), err)
 	}
 	if err := c.writeLFS(ctx, parts.pointers); err != nil {
 		return err

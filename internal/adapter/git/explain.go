@@ -45,12 +45,12 @@ func (a *Access) explain(from location, err error) error {
 		return errSHA256(from.shown)
 	}
 	if !errors.Is(err, errGitFailed) && !errors.Is(err, errSilent) {
-		return fmt.Errorf("fetch %s: %s", from.shown, text)
+		return fmt.Errorf("cannot fetch %s: %s", from.shown, text)
 	}
 	for _, c := range causes {
 		if c.said.MatchString(text) {
-			return fmt.Errorf("fetch %s: %s (%.*s): %s", from.shown, c.cause, maxQuoted, text, c.advice)
+			return fmt.Errorf("cannot fetch %s: %s (%.*s): %s", from.shown, c.cause, maxQuoted, text, c.advice)
 		}
 	}
-	return fmt.Errorf("fetch %s: %.*s: check that `git ls-remote` works with this URL, then try again", from.shown, maxQuoted, text)
+	return fmt.Errorf("cannot fetch %s: %.*s: check that `git ls-remote` works with this URL, then try again", from.shown, maxQuoted, text)
 }

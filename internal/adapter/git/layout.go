@@ -54,7 +54,7 @@ func layoutOf(workDir, gitDir string) (layout, error) {
 	config, err := os.ReadFile(filepath.Join(l.commonDir, "config"))
 	switch {
 	case err != nil && !os.IsNotExist(err):
-		return layout{}, fmt.Errorf("read the repository's settings: %w", err)
+		return layout{}, fmt.Errorf("cannot read the repository's settings: %w", err)
 	case sha256Setting.Match(config):
 		return layout{}, errSHA256(l.commonDir)
 	case l.gitDir == l.commonDir && bareSetting.Match(config):

@@ -83,7 +83,7 @@ func (c checkout) writeLFS(ctx context.Context, pointers []pointer) error {
 		case p.extended:
 			err = errExtension
 		case stored == "":
-			err = cmp.Or(unfetched, errors.New("it has left the store: run again"))
+			err = cmp.Or(unfetched, errors.New("it is no longer in the LFS store: run again"))
 		default:
 			err = copyChecked(place, stored, p.oid)
 		}

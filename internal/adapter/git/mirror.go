@@ -87,7 +87,7 @@ func (r *Repository) download(ctx context.Context, from location, fetch func(con
 	defer a.Close()
 	if from.overHTTP() && from.password != "" {
 		if err := from.protect("its URL, which holds a password,"); err != nil {
-			return fmt.Errorf("fetch %s: %w", from.shown, err)
+			return fmt.Errorf("cannot fetch %s: %w", from.shown, err)
 		}
 		a.offer(from.site(), from.user, from.password)
 		a.Secrets = append(a.Secrets, from.secrets...)

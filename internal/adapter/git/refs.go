@@ -24,7 +24,7 @@ type refs map[string]plumbing.Hash
 func (r *Repository) refs(ctx context.Context, prefixes ...string) (refs, error) {
 	list, err := r.git(ctx, append([]string{"for-each-ref", "--format=%(objectname) %(refname)"}, prefixes...)...)
 	if err != nil {
-		return nil, fmt.Errorf("list the branches of %s: %w", r, err)
+		return nil, fmt.Errorf("cannot list the branches of %s: %w", r, err)
 	}
 	all := refs{}
 	for line := range strings.Lines(list) {

@@ -103,7 +103,7 @@ func (r *Repository) inPlace(ctx context.Context) (settings map[string]string, e
 	r.objectDir = r.layout.objectDir()
 	list, err := r.git(ctx, "config", "--null", "--list")
 	if err != nil {
-		return nil, fmt.Errorf("read the settings of %s: %w", r, err)
+		return nil, fmt.Errorf("cannot read the settings of %s: %w", r, err)
 	}
 	settings = map[string]string{}
 	for entry := range strings.SplitSeq(list, "\x00") {

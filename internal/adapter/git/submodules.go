@@ -61,7 +61,7 @@ func (c checkout) findSubmodule(ctx context.Context, link gitlink) (*Snapshot, e
 	}
 	switch {
 	case badURL != nil:
-		return nil, fmt.Errorf("mend its url in %s: %w", modulesFile, badURL)
+		return nil, fmt.Errorf("fix its url in %s: %w", modulesFile, badURL)
 	case r.client.mirrorDir == "":
 		return nil, errors.New("this command fetches nothing: run `git submodule update --init --recursive` first")
 	}

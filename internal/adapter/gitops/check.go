@@ -29,7 +29,7 @@ func (p *provider) checked(ctx context.Context, l landing) delegation.Status {
 	case unseen == "":
 		status = stands(inventory.BuildingExternal, "%s, and the check %s has not started on %.10s.", l.story, p.spec.Check, l.commit)
 	default:
-		status = stands(inventory.BuildingExternal, "%s, and the check %s is not to be seen on %.10s. %s may not read %s: if it is one of those, use a token that may.",
+		status = stands(inventory.BuildingExternal, "%s, and the check %s was not found on %.10s. %s may not read %s: if it is one of those, use a token that may.",
 			l.story, p.spec.Check, l.commit, p.host.Token, unseen)
 	}
 	for _, r := range results {

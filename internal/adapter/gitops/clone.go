@@ -104,7 +104,7 @@ func (c *clone) put(tree plumbing.Hash, below string, f file) (plumbing.Hash, er
 	var err error
 	switch {
 	case exists && (nested && old.Mode != filemode.Dir || !nested && !old.Mode.IsRegular() && old.Mode != filemode.Executable):
-		err = fmt.Errorf("%s would replace %s, which is not of its kind: choose another path", f.path, strings.TrimSuffix(f.path, below)+name)
+		err = fmt.Errorf("%s would replace %s, which is another kind of entry (file, folder or link): choose another path", f.path, strings.TrimSuffix(f.path, below)+name)
 	case nested:
 		entry.Hash, err = c.put(old.Hash, rest, f)
 	default:

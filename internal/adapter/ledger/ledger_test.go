@@ -200,7 +200,7 @@ func TestAnotherDatabaseIsNotMadeALedgerByCopyingFromIt(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "other.db")
 	must(t, os.WriteFile(path, nil, 0o600))
 	_, err := ledger.OpenExisting(t.Context(), path)
-	if after, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), "not one of Pinion's") || len(after) > 0 {
+	if after, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), "not a Pinion ledger") || len(after) > 0 {
 		t.Fatalf("got %v, and %d bytes", err, len(after))
 	}
 }

@@ -159,7 +159,7 @@ func (l *Ledger) migrate(ctx context.Context, dialect goose.Dialect) error {
 	if l.asItIs {
 		var stored int
 		if err := l.writer.QueryRowContext(ctx, `SELECT max(version_id) FROM pinion_versions`).Scan(&stored); err != nil {
-			return fmt.Errorf("it is not one of Pinion's: %w", err)
+			return fmt.Errorf("it is not a Pinion ledger: %w", err)
 		} else if stored != len(provider.ListSources()) {
 			return fmt.Errorf("its format is version %d: use the release that wrote it", stored)
 		}

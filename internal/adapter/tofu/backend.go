@@ -196,12 +196,12 @@ func (r *Root) checkBackend(b Backend) error {
 		err = json.Unmarshal(data, &settled)
 	}
 	if err != nil {
-		return fmt.Errorf("init left no record of the backend, so the state's place is not known: %w", err)
+		return fmt.Errorf("the init command left no record of the backend, so the state's location is not known: %w", err)
 	}
 	var key string
 	_ = json.Unmarshal(settled.Backend.Config[b.KeySetting], &key) // A backend may have no such setting.
 	if want := cmp.Or(b.Key, &key); settled.Backend.Type != b.Type || key != *want {
-		return fmt.Errorf("init chose the %s backend at %q, not %s at %q: remove the override file or the TF_VAR_ variable that changes it",
+		return fmt.Errorf("the init command chose the %s backend at %q, not %s at %q: remove the override file or the TF_VAR_ variable that changes it",
 			settled.Backend.Type, key, b.Type, *want)
 	}
 	if b.Type == target.LocalBackend && filepath.IsAbs(key) {

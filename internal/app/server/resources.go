@@ -108,7 +108,7 @@ func readQuery(raw string) (query, error) {
 	if after := values.Get("after"); after != "" {
 		var ok bool
 		if q.after, ok = parseID(after); !ok {
-			return query{}, badRequest("after is not an id: give the next of the page before")
+			return query{}, badRequest("after is not an id: give the value of next from the previous page")
 		}
 	}
 	return q, nil

@@ -71,7 +71,7 @@ func (w *Watcher) Look(ctx context.Context, watch job.Watch) (job.Seen, error) {
 	}
 	if err := at(ctx); err != nil {
 		l.seen.Trouble, l.seen.Done = problem.Clip(problem.Sentence(err), 1000), false
-		w.Log.Warn("A look at the forge failed, and will be made again", "workflow", watch.ID(), "cause", l.seen.Trouble)
+		w.Log.Warn("Polling the forge failed, and will be tried again", "workflow", watch.ID(), "cause", l.seen.Trouble)
 	}
 	return l.seen, nil
 }
@@ -102,7 +102,7 @@ func read[T any](ctx context.Context, l *look, subject ledger.Subject[T]) (*note
 	return n, err
 }
 
-var errOvertaken = errors.New("a later look has come between")
+var errOvertaken = errors.New("a later poll has replaced this one")
 
 // keep stores the notes, unless a later look has stored its own: a worker may come back after it was given up for
 // dead. No run is started, and no report is given, before this has passed.

@@ -56,7 +56,7 @@ func (r Reader) pipeline(ctx context.Context, asked target.Scope) ([]job.Environ
 			s.Behind = p.Behind(ctx, s.Revision, head)
 		}
 		if s.Outcome == result.Pending && s.Promotion == "" {
-			s.Verdict = s.ThenRun(result.Call{Command: "promote"}, "No promotion is carrying main's head there. To start one:")
+			s.Verdict = s.ThenRun(result.Call{Command: "promote"}, "No promotion of main's latest commit is running for it. To start one:")
 		}
 		all = append(all, s)
 	}

@@ -46,7 +46,7 @@ func (r Reader) Standing(ctx context.Context, scope target.Scope, run result.Run
 	hurried.Running = func(_ context.Context, id string) (bool, error) { return r.Running(asking, id) }
 	confirmed, err := hurried.confirm(ctx, scope, run, focus, s)
 	if errors.Is(err, errNoAnswer) {
-		s.Warnings = append(s.Warnings, "Temporal did not say whether this run is still going. This is what the ledger has of it.")
+		s.Warnings = append(s.Warnings, "Temporal did not say whether this run is still going. This is what the ledger has recorded so far.")
 		return s, nil
 	}
 	return confirmed, err

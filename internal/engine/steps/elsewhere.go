@@ -108,7 +108,7 @@ func lookUnderDefaultKey(ctx context.Context, w *workdir.Workdir, plan change.Pl
 	found, err := underDefaultKey(ctx, w, key, plan)
 	switch {
 	case err != nil && !tofu.Denied(err):
-		return result.Failed.Because("%s names no %s, and the state at %s, which the bare tool would use, cannot be read: %s", t.Root, t.KeySetting(), t.State.Bare, problem.Sentence(err)).
+		return result.Failed.Because("%s names no %s, and the state at %s, which the engine would use without Pinion, cannot be read: %s", t.Root, t.KeySetting(), t.State.Bare, problem.Sentence(err)).
 			Then("Run again or, if that state is not this root's, declare\n  state_key: %s", t.StateKey).Err()
 	case found == "":
 		return ctx.Err()
@@ -117,7 +117,7 @@ func lookUnderDefaultKey(ctx context.Context, w *workdir.Workdir, plan change.Pl
 	if key == "" {
 		takeOver = fmt.Sprintf(`backend_config: {%s: ""}`, t.KeySetting())
 	}
-	return result.Blocked.For(result.WouldDuplicate, "%s names no %s, so the bare tool uses %s, which holds %s. Pinion would start a new state, and create everything again.",
+	return result.Blocked.For(result.WouldDuplicate, "%s names no %s, so without Pinion the engine uses %s, which holds %s. Pinion would start a new state, and create everything again.",
 		t.Root, t.KeySetting(), t.State.Bare, found).
 		Then("Declare %s to take that state over. If it is another root's, declare\n  state_key: %s", takeOver, t.StateKey).Err()
 }

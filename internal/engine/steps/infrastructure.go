@@ -171,10 +171,10 @@ func applied(w *workdir.Workdir, plan change.Plan, ran tofu.Applied, neverStarte
 	case lock != nil:
 		e.Verdict = gate.Locked(w.ID(), w.Target, *lock, time.Now())
 	case ran.Exit.Interrupted:
-		e.Verdict = result.Failed.Because("%s was interrupted after %s.", engine.Title(), progress).Then("Run again: the state holds what finished.")
+		e.Verdict = result.Failed.Because("%s was interrupted after %s.", engine.Title(), progress).Then("Run again to make the remaining changes. Those that finished are saved in the state.")
 	default:
 		e.Verdict = result.Failed.Because("%s apply failed after %s: %s", engine.Program(), progress, problem.Sentence(errors.New(strings.Join(ran.Log.Errors, "\n")))).
-			ThenRun(result.Show(w.ID()), "The state holds what finished. Correct what the error names, and run again. For the log:")
+			ThenRun(result.Show(w.ID()), "The changes that finished are saved in the state. Fix the resource that the error names, in the configuration or at the provider, and run again. For the log:")
 	}
 	return e
 }

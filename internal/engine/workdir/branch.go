@@ -144,8 +144,8 @@ func (w *Workdir) blameConfinement(v result.Verdict) result.Verdict {
 	if w.Box == nil || v.Outcome != result.Failed || !deniedOrAbsent.MatchString(v.Reason) {
 		return v
 	}
-	const hint = "The Plan of a branch is confined: it has a home of its own, and reaches few files outside its checkout. " +
-		"If it needs another, give the worker --plan-read PATH or --plan-write PATH; --unconfined-plans turns confinement off."
+	const hint = "The Plan of a branch is confined: it has its own home folder, and can read few files outside its checkout. " +
+		"If it needs another file, give the worker --plan-read PATH or --plan-write PATH; --unconfined-plans turns confinement off."
 	if v.Remedy != (result.Remedy{}) {
 		return v.ThenRun(v.Remedy.Call, "%s %s", hint, v.Remedy.Advice)
 	}

@@ -53,7 +53,7 @@ func (w *Workdir) checkOut(ctx context.Context) (err error) {
 	}
 	v := result.Blocked.Because("%s", problem.Sentence(err))
 	if anything {
-		v = v.Then("%s may read any file. Make this one available or, if it is not needed, list what is under watch.", coverage.Unresolved)
+		v = v.Then("%s may read any file. Make this file available or, if it is not needed, list the files that are needed under watch.", coverage.Unresolved)
 	}
 	return v.Err()
 }

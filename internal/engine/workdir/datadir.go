@@ -22,8 +22,8 @@ func (w *Workdir) CheckRoom() error {
 func (w *Workdir) CheckDataDir() result.Verdict {
 	t, ours := w.Target, w.stateFile(w.Target.Declaration)
 	if !w.Worker.KeepsState {
-		return result.Blocked.Because("%s has no remote backend, and this worker has no lasting place for state.", t.Root).
-			Then("Give the root an s3, pg, gcs or azurerm backend or, if there is only one worker, start it with a --data-dir that lasts.")
+		return result.Blocked.Because("%s has no remote backend, and this worker has no permanent folder for local state.", t.Root).
+			Then("Give the root an s3, pg, gcs or azurerm backend or, if there is only one worker, start it with a permanent --data-dir.")
 	}
 	if _, err := os.Stat(ours); err == nil || w.Records[t.Name].Holds() {
 		return result.Verdict{}

@@ -54,7 +54,7 @@ func (w *Workdir) remedy(err error) string {
 		return fmt.Sprintf("Put a version that fits on the worker's PATH, under a name such as %s-1.9.8, or declare the other engine.", missing.Engine.Program())
 	}
 	if !errors.As(err, new(*tofu.CommandError)) {
-		return mendIt
+		return "Run again once this error is resolved. If it is about the worker's programs, Vault or ledger, starter doctor --worker on the worker's machine checks those."
 	}
 	said, suspect := err.Error(), lacksCredentials.MatchString(err.Error())
 	named := func(name string) bool {
@@ -68,12 +68,11 @@ func (w *Workdir) remedy(err error) string {
 	})
 	switch engine := w.Target.Engine.Title(); {
 	case len(held) > 0 && (suspect || slices.ContainsFunc(held, named)):
-		return fmt.Sprintf("The worker has %s, and held that back from %s. If it is needed, declare it under secrets, or give the worker (or starter --local) --pass-env %s.",
+		return fmt.Sprintf("The worker's environment has %s, which Pinion did not pass to %s. If it is needed, declare it under secrets, or give the worker (or starter --local) --pass-env %s.",
 			problem.Some(held, 20), engine, strings.Join(held[:min(len(held), 20)], ","))
 	case strings.Contains(strings.ToLower(said), "credential"):
-		return fmt.Sprintf("%s gets no variable of the worker's unasked. Declare the credentials under secrets, or export them and name them with --pass-env.", engine)
+		return fmt.Sprintf("Pinion does not pass the worker's credentials to %s by default. Declare them under the Target's secrets, or export them and give the worker (or starter --local) a flag such as --pass-env AWS_PROFILE.", engine)
 	}
-	return mendIt
+	return fmt.Sprintf("%s reported this error for the root %s. If it names a file, fix that file and commit. Otherwise check the provider or backend that it names. Then run again.",
+		w.Target.Engine.Title(), w.Target.Root)
 }
-
-const mendIt = "Mend that, and run again."

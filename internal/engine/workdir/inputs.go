@@ -36,7 +36,7 @@ func (w *Workdir) ResolveInputs(ctx context.Context, planned gate.Forecasts) (un
 		}
 	}
 	if len(unknown) > 0 && !w.Run.Operation.OnlyReads() {
-		return nil, fmt.Errorf("the input %s has no value: have its Target give one, and apply that with --target", unknown[0])
+		return nil, fmt.Errorf("the input %s has no value: give that output a value in the upstream Target, and apply the upstream with --target", unknown[0])
 	}
 	unread, err := w.unknownReads(ctx, planned)
 	return append(unknown, unread...), err

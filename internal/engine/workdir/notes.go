@@ -64,7 +64,7 @@ func (w *Workdir) WarnOfCheckout(raw *tfjson.Plan) {
 			"Use a path from path.module, or ignore_changes.", problem.Some(naming, 10)))
 	}
 	if len(written) > 0 {
-		w.Warn(fmt.Sprintf("%s writes a file into the checkout, which does not last, so every plan will create it again. "+
+		w.Warn(fmt.Sprintf("%s writes a file into the checkout, which is deleted after each run, so every plan will create it again. "+
 			"Write it to an absolute path outside the repository, or give its content as an output.", problem.Some(written, 10)))
 	}
 }

@@ -94,7 +94,7 @@ func (w *Workdir) WarnOfHiddenReads(stored state.State) {
 	}
 	for _, location := range locations {
 		for _, name := range w.Catalog.Unfollowed(w.Target, location, w.stateFile) {
-			w.Warn(fmt.Sprintf("It reads the state of %s in a way that no scan can follow, so a change there does not select it. Name %[1]s under depends_on.", name))
+			w.Warn(fmt.Sprintf("It reads the state of %s in a way that Pinion cannot see in the configuration, so a change there does not select it. Name %[1]s under depends_on.", name))
 		}
 	}
 }

@@ -77,7 +77,7 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 		err = cmd.Start()
 	}
 	if err != nil {
-		return Exit{}, fmt.Errorf("start %s: %w", c.Path, err)
+		return Exit{}, fmt.Errorf("cannot start %s: %w", c.Path, err)
 	}
 	orphaned.watch(cmd.Process)
 	ended, interrupted := make(chan struct{}), make(chan bool)

@@ -2,7 +2,6 @@ package git
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -32,6 +31,8 @@ func stampAt(dir int, name string) (stamp, error) {
 }
 
 func (s stamp) isFolder() bool { return s.mode&unix.S_IFMT == unix.S_IFDIR }
+
+func (s stamp) sameFolder(was stamp) bool { return s.inode == was.inode && s.mode == was.mode }
 
 func openFolder(path string) (*os.File, error) {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
@@ -82,33 +83,46 @@ func (d *diskEntry) list(path string) error {
 	return err
 }
 
-// clear removes all that is not as Git left it, and reports whether all that Git wrote is still there.
+// clear removes from a folder all that is not as Git left it, and reports whether all that Git wrote is still there.
 func (d *diskEntry) clear(path string, now stamp) (whole bool, err error) {
+	// Most of the cost of a file's status is the walk along its path, which is worth an open folder for a few files.
+	at, prefix := unix.AT_FDCWD, path+"/"
+	if len(d.entries) > 2 {
+		folder, err := openFolder(path)
+		if err != nil {
+			return false, err
+		}
+		defer folder.Close()
+		at, prefix = int(folder.Fd()), ""
+	}
 	whole = true
 	for name, entry := range d.entries {
-		found, absent := stampAt(unix.AT_FDCWD, path+"/"+name)
-		switch {
-		case absent == nil && entry.entries != nil && found.inode == entry.stamp.inode && found.mode == entry.stamp.mode:
+		found, absent := stampAt(at, prefix+name)
+		kept := absent == nil && found == entry.stamp
+		if absent == nil && entry.entries != nil && found.sameFolder(entry.stamp) {
 			intact, failure := entry.clear(path+"/"+name, found)
-			if whole, err = whole && intact, errors.Join(err, failure); len(entry.entries) == 0 {
-				delete(d.entries, name)
-				now = stamp{}
-			}
-		case absent != nil || found != entry.stamp:
+			// Git would not remove a folder whose files have gone before it came.
+			whole, kept, err = whole && intact, len(entry.entries) > 0, errors.Join(err, failure)
+		}
+		if !kept {
 			delete(d.entries, name)
 			whole, now = false, stamp{}
 		}
 	}
-	if now == d.stamp {
-		return whole, err
+	if now != d.stamp {
+		err = errors.Join(err, d.removeOthers(path))
 	}
-	found, unlisted := os.ReadDir(path)
+	return whole, err
+}
+
+func (d *diskEntry) removeOthers(path string) error {
+	found, err := os.ReadDir(path)
 	for _, e := range found {
 		if d.entries[e.Name()] == nil {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(path, e.Name())))
 		}
 	}
-	return whole, errors.Join(err, unlisted)
+	return err
 }
 
 // forget has clear remove a file.
@@ -129,7 +143,7 @@ const maxTick = 20 * time.Millisecond
 func awaitTick(file string) error {
 	var first stamp
 	for began := time.Now(); time.Since(began) < maxTick; time.Sleep(time.Millisecond) {
-		err := os.Chmod(file, fs.FileMode(0o644))
+		err := os.Chmod(file, 0o644)
 		now, absent := stampAt(unix.AT_FDCWD, file)
 		if err != nil || absent != nil || first != (stamp{}) && now.changed > first.changed {
 			return errors.Join(err, absent)

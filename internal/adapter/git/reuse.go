@@ -60,7 +60,7 @@ func (r *Reusable) MoveTo(dir string) error {
 	}
 	r.dir = dir
 	top, err := stampAt(unix.AT_FDCWD, dir)
-	if err != nil || top.inode != r.files.stamp.inode || top.mode != r.files.stamp.mode {
+	if err != nil || !top.sameFolder(r.files.stamp) {
 		return errNotReusable
 	}
 	whole, err := r.files.clear(dir, stamp{})

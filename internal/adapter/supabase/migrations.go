@@ -57,7 +57,7 @@ func (m migrations) Preview(ctx context.Context) (release.Preview, error) {
 		}
 	}
 	if len(todo) > len(preview.Destructive) {
-		preview.Warnings = append(preview.Warnings, "SQL that is not flagged is not proven safe: an UPDATE, a trigger or a function can destroy data too.")
+		preview.Warnings = append(preview.Warnings, "SQL that is not flagged is not proven safe: a trigger or a function can destroy data too.")
 	}
 	return preview, nil
 }

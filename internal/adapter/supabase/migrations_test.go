@@ -29,7 +29,7 @@ const (
 	createNotes = "-- Notes.\ncreate table notes (body text);\ninsert into notes values ('one');\n"
 	addTwo      = "insert into notes values ('two');\n"
 	addThree    = "insert into notes values ('three');\n"
-	unproven    = "SQL that is not flagged is not proven safe: an UPDATE, a trigger or a function can destroy data too."
+	unproven    = "SQL that is not flagged is not proven safe: a trigger or a function can destroy data too."
 )
 
 func migrationsAt(t *testing.T, url string, site release.Site) release.Service {

@@ -16,7 +16,7 @@ var harmless = strings.Fields(`ALL AND ANY ARRAY AS CAST COALESCE COUNT CURRVAL 
 	MAX MIN NEXTVAL NOT NOW ON OR PG_GET_SERIAL_SEQUENCE SELECT SETVAL SET_CONFIG UNION USING VALUES WHERE`)
 
 // hazards judges one statement.
-func hazards(p phrase, closed bool) []Finding {
+func hazards(p phrase, closed bool, added newColumns) []Finding {
 	last := p[len(p)-1:]
 	switch first := p[0].text; {
 	case last[0].open:
@@ -43,6 +43,7 @@ func hazards(p phrase, closed bool) []Finding {
 	}
 	return slices.Concat(
 		p.find("DELETE FROM", "THEN DELETE").finding("DELETE removes rows"),
+		p.overwrite(added).finding("UPDATE overwrites stored values"),
 		p.find("AS EXECUTE").finding("EXECUTE runs code that cannot be judged"),
 		p.call().finding("SELECT calls a function that cannot be judged"),
 	)

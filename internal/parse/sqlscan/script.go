@@ -1,5 +1,5 @@
 // Package sqlscan splits a PostgreSQL migration into statements, and finds those that destroy data or cannot be
-// judged. It reads only the text: what a trigger, a default or an UPDATE does to the data is beyond it.
+// judged. It reads only the text: what a trigger, a rule or a function in an expression does to the data is beyond it.
 package sqlscan
 
 import (
@@ -45,7 +45,7 @@ func Scan(sql string) Script {
 	if tooLong != nil {
 		return Script{Statements: []Statement{{Text: sql, Line: 1}}, Hazards: []Finding{*tooLong}, tooLong: tooLong}
 	}
-	script := Script{directed: directed(sql)}
+	script, added := Script{directed: directed(sql)}, newColumns{}
 	for start := 0; start < len(sql); {
 		count, closed := rest.statement()
 		words, end := rest[:count], len(sql)
@@ -55,7 +55,8 @@ func Scan(sql string) Script {
 		s := Statement{Text: strings.Trim(sql[start:end], space), words: words}
 		if len(words) > 0 {
 			s.Line = words[0].line
-			script.Hazards = append(script.Hazards, hazards(words, closed)...)
+			script.Hazards = append(script.Hazards, hazards(words, closed, added)...)
+			added.note(words)
 		}
 		if start = end + 1; s.Text != "" {
 			script.Statements = append(script.Statements, s)

@@ -189,11 +189,14 @@ func (p phrase) afterName() phrase {
 }
 
 // list splits at the commas outside brackets.
-func (p phrase) list() []phrase {
+func (p phrase) list() []phrase { return p.split(",") }
+
+// split cuts out each separator that is outside brackets.
+func (p phrase) split(separators ...string) []phrase {
 	var items []phrase
 	start, depth := 0, 0
 	for i, t := range p {
-		if depth += t.nesting(); t.text == "," && depth == 0 {
+		if depth += t.nesting(); depth == 0 && slices.Contains(separators, t.text) {
 			items, start = append(items, p[start:i]), i+1
 		}
 	}

@@ -109,6 +109,19 @@ func (b bundle) lacks(s source) (missing []string) {
 	return missing
 }
 
+// edited lists the bundle's files that are not the source's, but for the static ones. A module can only go with an
+// edit of the one that imports it.
+func (b bundle) edited(s source) (files []string) {
+	for name, content := range b.files {
+		name = b.placed(name, s)
+		if ours, ok := s.read(name); !slices.Contains(s.Static, name) && (!ok || !bytes.Equal(content, ours)) {
+			files = append(files, name)
+		}
+	}
+	slices.Sort(files)
+	return files
+}
+
 // denoFiles steer the bundling, and are not read by the function.
 var denoFiles = []string{"deno.json", "deno.jsonc", "deno.lock", "import_map.json", "package.json", ".npmrc"}
 

@@ -73,7 +73,7 @@ func TestFunctionIsDeployedOnceForEachContent(t *testing.T) {
 		Done: helloDone, Summary: "function hello is deployed",
 		Facts: map[string]string{"url": "https://" + fakebase.Project + ".supabase.co/functions/v1/hello"},
 	})
-	stamp := strings.Trim(first.Changes[0].Attributes[0].After, `"`)
+	stamp := strings.Trim(first.Changes[0].Attributes[0].After, `"`) + "-v1"
 	equal(t, slices.Sorted(maps.Keys(p.live().Files)), []string{stamp + "/fn/_shared/cors.ts", stamp + "/fn/hello/deno.json", stamp + "/fn/hello/index.ts"})
 	equal(t, strings.HasSuffix(p.live().ImportMap, stamp+"/fn/hello/deno.json"), true)
 
@@ -209,4 +209,52 @@ func TestTokenIsNeverSentInTheClear(t *testing.T) {
 	site := release.Site{Setting: func(string) string { return "http://api.invalid" }}
 	_, err := supabase.OpenFunction(site, release.Unit{Spec: []byte("{}")})
 	fails(t, err, "PINION_SUPABASE_API would send a credential over plain http")
+}
+
+func TestAnEditThatKeepsTheEntrypointIsADifference(t *testing.T) {
+	p := newProject(t)
+	p.files["fn/hello/index.ts"] = "import '../_shared/cors.ts'"
+	apply(t, p.service())
+	for _, name := range []string{"fn/hello/index.ts", "fn/_shared/cors.ts", "fn/hello/deno.json"} {
+		p.EditInPlace("hello", name, "edited")
+		changes := preview(t, p.service()).Changes
+		if len(changes) != 1 {
+			t.Fatalf("an edit of %s gives the changes %v", name, changes)
+		}
+		equal(t, changes[0].Attributes, []change.Attribute{{Path: "files", Before: `"edited by other means"`, After: `"` + name + `"`}})
+		fails(t, p.service().Verify(t.Context()), "does not serve")
+		equal(t, apply(t, p.service()).Done, helloDone)
+	}
+
+	// Setting a project's secret gives each function a new version of the same code.
+	f := p.live()
+	f.Version++
+	p.Put(f)
+	equal(t, apply(t, p.service()).Done, nil)
+}
+
+func TestAReleaseSettlesThoughTheServiceRewritesItsCode(t *testing.T) {
+	p := newProject(t)
+	apply(t, p.service())
+	version := p.live().Version
+	p.EditInPlace("hello", "fn/hello/index.ts", "as compiled")
+	f := p.live()
+	f.Version = version
+	p.Put(f)
+	equal(t, apply(t, p.service()).Done, nil)
+}
+
+func TestAStaticFileThatIsAlsoImportedGetsItsTrial(t *testing.T) {
+	p := newProject(t)
+	p.files["fn/hello/index.ts"], p.files["fn/hello/prices.json"] = "import prices from './prices.json'", "[1]"
+	p.spec.Static = []string{"fn/hello/prices.json"}
+	theirs := fakebase.Function{
+		ID: "theirs", Slug: "hello", Status: "ACTIVE", Version: 1, VerifyJWT: true, Entrypoint: "file:///tmp/source/fn/hello/index.ts",
+		Files: p.files, Modules: []string{"fn/hello/index.ts", "fn/hello/prices.json"}, Static: p.spec.Static,
+	}
+	p.Put(theirs)
+	p.DropStaticFiles()
+	_, err := p.write()
+	refusedWith(t, err, "fn/hello/prices.json", "left as it is")
+	equal(t, p.live(), theirs)
 }

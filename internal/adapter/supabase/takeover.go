@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -32,10 +33,14 @@ func (f function) checkTakeover(ctx context.Context, c comparison) (atRisk []str
 	var lost []string
 	imported := modules(c.source.read, c.source.Entrypoint, c.source.ImportMap)
 	for _, name := range b.static(c.source) {
-		if slices.Contains(c.source.Static, name) {
-			atRisk = append(atRisk, name)
-		} else if !slices.Contains(imported, name) {
+		if !slices.Contains(c.source.Static, name) && !slices.Contains(imported, name) {
 			lost = append(lost, name)
+		}
+	}
+	// A file that is declared static counts even if it is imported too.
+	for _, name := range slices.Sorted(maps.Keys(b.files)) {
+		if name = b.placed(name, c.source); slices.Contains(c.source.Static, name) {
+			atRisk = append(atRisk, name)
 		}
 	}
 	if lost != nil {
@@ -78,7 +83,7 @@ func (f function) tryStatic(ctx context.Context, s source, files []string) error
 
 // deployAndRemove lists the static files that the deployment lacked.
 func (f function) deployAndRemove(ctx context.Context, s source) (missing []string, _ error) {
-	if err := f.deploy(ctx, comparison{source: s, settings: settings{name: f.spec.Name, verifyJWT: true}}); err != nil {
+	if err := f.deploy(ctx, comparison{source: s, settings: settings{name: f.spec.Name, verifyJWT: true, version: 1}}); err != nil {
 		return nil, err
 	}
 	live, err := f.api.find(ctx, f.spec.Name)

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"pinion/internal/testbed/faults"
@@ -96,6 +97,21 @@ func (s *Server) Put(f Function) {
 	s.Mu.Lock()
 	defer s.Mu.Unlock()
 	s.functions[f.Slug] = f
+}
+
+// EditInPlace changes the file whose name ends in suffix, as the dashboard does. That sends no entrypoint for a
+// function whose own is in a folder.
+func (s *Server) EditInPlace(slug, suffix, content string) {
+	s.Mu.Lock()
+	defer s.Mu.Unlock()
+	f := s.functions[slug]
+	f.Version, f.Files = f.Version+1, maps.Clone(f.Files)
+	for name := range f.Files {
+		if strings.HasSuffix(name, suffix) {
+			f.Files[name] = content
+		}
+	}
+	s.functions[slug] = f
 }
 
 // DropStaticFiles makes later bundles leave them out without a word, as Supabase's page of limits says that its

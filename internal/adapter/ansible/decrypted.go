@@ -34,11 +34,10 @@ func (d *decrypted) learn() {
 	d.partial = append(d.partial, more...)
 	whole := bytes.LastIndexByte(d.partial, '\n') + 1
 	for line := range bytes.Lines(d.partial[:whole]) {
-		var secrets [][]byte
-		_ = json.Unmarshal(line, &secrets) // The plugin fails the decryption whose line it could not write.
-		for _, secret := range secrets {
-			d.secrets.Add(string(secret))
-		}
+		var secret struct{ Values, Content []byte }
+		_ = json.Unmarshal(line, &secret) // The plugin fails the decryption whose line it could not write.
+		d.secrets.Add(string(secret.Values))
+		d.secrets.AddFile(string(secret.Content))
 	}
 	d.partial = d.partial[whole:]
 }

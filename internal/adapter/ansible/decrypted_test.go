@@ -1,7 +1,9 @@
 package ansible_test
 
 import (
+	"encoding/base64"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -40,4 +42,32 @@ func TestWhatAnsibleVaultDecryptsIsMasked(t *testing.T) {
 	if r.Secrets.Holds("web-server-1") {
 		t.Error("an output with the host's name would now be sensitive")
 	}
+}
+
+func TestLargeAndBinaryVaultFilesAreMasked(t *testing.T) {
+	t.Parallel()
+	noise := make([]byte, 70<<10)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	store := string(noise) + "\x00planted-in-store\x00\n"
+	r := newRun(t, files{
+		"ansible.cfg": "[defaults]\ninventory = hosts\nvault_password_file = password\n", "password": "open-sesame\n", "hosts": "web ansible_connection=local\n",
+		"store.p12": store, "small.bin": "\xff\x00planted-in-small\x80", "latin.ini": "[app]\n; caf\xe9\nkey = planted-latin\n",
+		"dump.sql": strings.Repeat("-- filler\n", 110_000) + "insert into users values (\"planted-row\");\n",
+		"site.yml": playOn("web",
+			`{debug: {msg: "<{{ lookup('file', 'store.p12') | b64encode }}>"}}`,
+			`{debug: {msg: "{{ lookup('file', 'store.p12')[-40:] }} {{ lookup('file', 'small.bin') }}"}}`,
+			`{debug: {msg: "{{ lookup('ini', 'key', section='app', file='latin.ini', encoding='latin-1') }}"}}`,
+			`{fail: {msg: "Readable: {{ lookup('file', 'dump.sql').splitlines() | last }}"}}`),
+	})
+	bare(t, r, "ansible-vault encrypt store.p12 small.bin latin.ini dump.sql")
+	r.Hosts = []ansible.Host{{Name: "web"}}
+	report := play(t, r, ansible.TaskFailed)
+	all := fmt.Sprint(report, r.Log)
+	for _, secret := range []string{"planted-in-store", "planted-in-small", "planted-latin", "planted-row", base64.StdEncoding.EncodeToString(noise[3000:3012])} {
+		if strings.Contains(all, secret) {
+			t.Errorf("%s shows", secret)
+		}
+	}
+	contains(t, report.Message, "Readable: (sensitive)")
+	contains(t, strings.ReplaceAll(all, "(sensitive)", ""), `"<>"`)
 }

@@ -30,6 +30,9 @@ func distinct(texts []string) []string {
 	return slices.Compact(texts)
 }
 
+// wrapWidths are where the base64 and openssl commands break their lines.
+var wrapWidths = []int{76, 64}
+
 func base64Forms(text string) []string {
 	var found []string
 	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
@@ -40,9 +43,8 @@ func base64Forms(text string) []string {
 			found = append(found, encoded[first:end], encoded[first:], strings.TrimRight(encoded[first:], "="))
 		}
 	}
-	// The base64 and openssl commands break their lines at these widths.
 	alone := base64.StdEncoding.EncodeToString([]byte(text))
-	for _, width := range []int{76, 64} {
+	for _, width := range wrapWidths {
 		found = append(found, wrap(alone, width), wrap(alone[:len(text)*8/6], width))
 	}
 	return found

@@ -21,11 +21,16 @@ var publicLine = regexp.MustCompile(`^([A-Za-z_-]+:|-----(BEGIN|END) (CERTIFICAT
 func parts(secret string) []string {
 	found := []string{secret, strings.TrimSpace(secret)}
 	for line := range strings.FieldsFuncSeq(secret, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if line = strings.TrimSpace(line); letters(line) >= minLineLetters && !publicLine.MatchString(line) {
+		if line = strings.TrimSpace(line); telling(line) {
 			found = append(found, line)
 		}
 	}
 	return distinct(found)
+}
+
+// telling reports whether a line of a secret is masked by itself.
+func telling(line string) bool {
+	return letters(line) >= minLineLetters && !publicLine.MatchString(line)
 }
 
 // indented returns a secret as the heredocs of a plan show it, if it has a line that is too short to be masked alone.

@@ -8,7 +8,7 @@ from __future__ import annotations
 DOCUMENTATION = """
 name: pinion_vault
 short_description: The values that Pinion must mask
-description: Appends to the file that PINION_DECRYPTED names, one JSON list of secrets in base64 a line.
+description: Appends to the file that PINION_DECRYPTED names, one JSON object a line, with its fields in base64.
 """
 
 import base64
@@ -20,9 +20,6 @@ import yaml
 from ansible.parsing.vault import VaultLib
 from ansible.plugins.inventory import BaseInventoryPlugin
 
-# Masking takes some fifty times a secret's size. A larger file is an archive to be copied, and of a text only the values count.
-MAX_BINARY = 64 << 10
-MAX_TEXT = 1 << 20
 ASSIGNMENT = re.compile(r"""\b(\w+)[ \t]*=[ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^=\s]\S*))""")
 
 decrypt = VaultLib.decrypt_and_get_vault_id
@@ -42,19 +39,20 @@ def values(text: str) -> str:
     return json.dumps(assigned) if assigned else ""
 
 
-def secrets(plaintext: bytes) -> list[bytes]:
+def secrets(plaintext: bytes) -> dict[str, bytes]:
     try:
         text = plaintext.decode()
     except UnicodeDecodeError:
-        return [plaintext] if len(plaintext) <= MAX_BINARY else []
-    return [values(text).encode(), plaintext if len(plaintext) <= MAX_TEXT else b""]
+        # The ini lookup reads older encodings too, and they all agree with this one on ASCII.
+        text = "" if b"\0" in plaintext else plaintext.decode("latin-1")
+    return {"values": values(text).encode(), "content": plaintext}
 
 
 def reporting(vault: VaultLib, *args: object, **kwargs: object) -> tuple[bytes, str, object]:
     """Every file, inline value and unvault filter is decrypted here, in this process or in a fork of it."""
     result = decrypt(vault, *args, **kwargs)
     if (plaintext := bytes(result[0])) not in reported:
-        line = json.dumps([base64.b64encode(secret).decode() for secret in secrets(plaintext)]) + "\n"
+        line = json.dumps({name: base64.b64encode(secret).decode() for name, secret in secrets(plaintext).items()}) + "\n"
         # One unbuffered write, so that the lines of several forks do not mix.
         with open(os.environ["PINION_DECRYPTED"], "ab", buffering=0) as file:
             if file.write(line.encode()) != len(line):

@@ -3,7 +3,6 @@ package change
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
 
@@ -34,27 +33,6 @@ func harvestPlan(raw *tfjson.Plan, secrets *mask.Set) {
 	}
 	for _, s := range all {
 		harvestRotated(s, secrets)
-	}
-}
-
-// harvestRotated finds the old value of a secret that nothing marks as sensitive: it stood where the new one does.
-func harvestRotated(s sides, secrets *mask.Set) {
-	before, _ := s.before.(string)
-	if after, _ := s.after.(string); before != "" && before != after && secrets.Holds(after) {
-		// A plan shows a text that is JSON value by value, and the old one may share some values with the new.
-		if inner := (sides{}); decode([]byte(before), &inner.before) == nil && decode([]byte(after), &inner.after) == nil {
-			harvestRotated(inner, secrets)
-		}
-		// Another secret, which has not changed, may stand beside it in both.
-		if around := strings.Split(secrets.String(after), mask.Placeholder); secrets.HoldsOther(after, before) || slices.Equal(around, []string{"", ""}) {
-			secrets.Add(strings.TrimSuffix(strings.TrimPrefix(before, around[0]), around[len(around)-1]))
-		}
-	}
-	if s.before != nil && s.after != nil {
-		keys, _ := s.keys()
-		for _, key := range keys {
-			harvestRotated(s.at(key), secrets)
-		}
 	}
 }
 

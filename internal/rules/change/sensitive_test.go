@@ -38,3 +38,22 @@ func TestARotatedSecretIsMaskedBesideOneThatStays(t *testing.T) {
 		same(t, !strings.Contains(secrets.String(before), "planted-old"), hidden)
 	}
 }
+
+// A set is listed in the order of its values, so a rotation can move the secret.
+func TestARotatedSecretIsMaskedThoughItMovesInItsList(t *testing.T) {
+	for name, form := range map[string]string{
+		"texts":   `toset([%q, "m-stays-readable"])`,
+		"objects": `toset([{a = %q, name = "password"}, {a = "m-stays-readable", name = "mode"}])`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := applied(t, data("a", "input = "+fmt.Sprintf(form, "a-planted-old")))
+			var secrets mask.Set
+			secrets.Add("z-planted-new")
+			raw, err := change.Parse(plan(r, data("a", "input = "+fmt.Sprintf(form, "z-planted-new"))))
+			must(t, err)
+			_, err = change.Classify(raw, &secrets)
+			must(t, err)
+			same(t, secrets.String("a-planted-old m-stays-readable password"), mask.Placeholder+" m-stays-readable password")
+		})
+	}
+}

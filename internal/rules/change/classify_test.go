@@ -209,11 +209,11 @@ func TestWhatIsNotKnownIsRefused(t *testing.T) {
 		}
 	}
 	for want, text := range map[string][]byte{
-		"this JSON is not a plan":    r.Tofu(0, "show", "-json"),
-		"this JSON holds no plan":    []byte(`{"format_version": "1.0"}`),
-		"this is not a plan's JSON":  []byte(shown[:len(shown)/2]),
-		"this is a saved plan":       []byte("PK\x03\x04"),
-		"planning ended in an error": edited(`"errored":false`, `"errored":true`),
+		"this JSON is not a plan":                                   r.Tofu(0, "show", "-json"),
+		"this JSON holds no plan":                                   []byte(`{"format_version": "1.0"}`),
+		"this is not a plan's JSON":                                 []byte(shown[:len(shown)/2]),
+		"this is a saved plan":                                      []byte("PK\x03\x04"),
+		"this plan is incomplete, since planning ended in an error": edited(`"errored":false`, `"errored":true`),
 	} {
 		if err := judge(text); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)

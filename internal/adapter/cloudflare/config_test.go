@@ -262,3 +262,24 @@ func TestTheMachineGivesNoAssetItsType(t *testing.T) {
 	r.release(site)
 	equal(t, strings.Contains(fmt.Sprint(*r.live().Assets, r.pagesLive()), "x-local"), false)
 }
+
+func TestALaterReleaseRemovesTheTriggersThatWranglerWouldAndShowsThem(t *testing.T) {
+	const fields = `"routes": ["app.example.com/*", {"pattern": "www.example.com", "custom_domain": true}], "triggers": {"crons": ["0 3 * * *"]}`
+	theirs, ours := newRig(t), newRig(t)
+	for _, r := range []*rig{theirs, ours} {
+		r.put("w.js", "export default {}")
+		r.release(r.configure(fields))
+		r.fake.AddRoute("hand.example.com/*", "edge")
+		r.fake.EditTriggers("edge", func(t *fakeflare.Triggers) {
+			t.Crons, t.Domains = append(t.Crons, "0 4 * * *"), append(t.Domains, "hand.example.com")
+		})
+	}
+	theirs.wrangler("deploy", "--config", "w.json")
+	ours.plans(ours.configure(fields), "Update", `routes: ["app.example.com/*","hand.example.com/*"] > ["app.example.com/*"]`,
+		`custom_domains: ["hand.example.com","www.example.com"] > ["www.example.com"]`, `crons: ["0 3 * * *","0 4 * * *"] > ["0 3 * * *"]`)
+	ours.release(ours.configure(fields))
+	for _, r := range []*rig{theirs, ours} {
+		left := r.fake.Triggers("edge")
+		equal(t, fmt.Sprint(r.fake.Routes(), left.Domains, left.Crons), "map[app.example.com/*:edge] [www.example.com] [0 3 * * *]")
+	}
+}

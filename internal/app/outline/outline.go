@@ -94,3 +94,10 @@ func ByUrgency(targets []result.Target) []result.Target {
 	}
 	return sorted
 }
+
+// Steps are those worth listing. Every root has its hosts recorded, though few have any: that matters only to a playbook.
+func Steps(t result.Target) []result.Step {
+	return slices.DeleteFunc(slices.Clone(t.Steps), func(s result.Step) bool {
+		return s.Name == result.RecordFacts && s.Outcome.Good() && t.StateKey != "" && len(t.Playbooks) == 0
+	})
+}

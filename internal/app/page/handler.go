@@ -1,4 +1,5 @@
 // Package page serves the page of a run: its Targets, plans and logs, read-only, to whoever has its signed link.
+// It shows logs only for a private repository.
 package page
 
 import (
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"pinion/internal/app/outline"
 	"pinion/internal/app/render"
 	"pinion/internal/engine/query"
 	"pinion/internal/rules/job"
@@ -23,15 +25,19 @@ type Reader interface {
 	Standing(context.Context, target.Scope, result.RunID, query.Focus) (*query.Standing, error)
 }
 
+// Private reports whether a project's pull requests, and so the links in them, are known to be closed to the public.
+type Private func(context.Context, target.Project) bool
+
 type handler struct {
-	links  Links
-	reader Reader
-	log    *slog.Logger
+	links   Links
+	reader  Reader
+	private Private
+	log     *slog.Logger
 }
 
 // Handler serves GET /runs/LINK. The parameter target chooses a Target's page, and text its plain form. The log may be nil.
-func Handler(l Links, r Reader, log *slog.Logger) http.Handler {
-	return handler{l, r, cmp.Or(log, slog.New(slog.DiscardHandler))}
+func Handler(l Links, r Reader, private Private, log *slog.Logger) http.Handler {
+	return handler{l, r, private, cmp.Or(log, slog.New(slog.DiscardHandler))}
 }
 
 func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -72,6 +78,11 @@ func (h handler) serve(w http.ResponseWriter, r *http.Request, token string, c c
 		return
 	}
 	s, err := h.reader.Standing(r.Context(), c.scope(), c.Run, focus)
+	// Only a Target's page has logs.
+	withheld := err == nil && s != nil && focus.Target != "" && !h.private(r.Context(), c.Project)
+	if withheld {
+		dropLogs(s)
+	}
 	switch {
 	case err != nil:
 		if !errors.Is(r.Context().Err(), context.Canceled) {
@@ -92,9 +103,27 @@ func (h handler) serve(w http.ResponseWriter, r *http.Request, token string, c c
 			Title: "This run has no result for that Target", Text: "It was not selected, or has not begun.", Back: token, Live: !s.Outcome.Final(),
 		})
 	case plain:
-		writeText(w, *s)
+		if writeText(w, *s); withheld {
+			fmt.Fprintf(w, "\n%s %s\n", noLogs, result.ShowIn(c.Run, s.ID(s.Targets[0].Target)))
+		}
 	default:
-		h.show(w, http.StatusOK, "target", newTargetView(*s, c, token))
+		v := newTargetView(*s, c, token)
+		if withheld {
+			v.Withheld = &outline.Move{Advice: noLogs, Command: result.ShowIn(c.Run, s.ID(v.Target.Target)).String()}
+		}
+		h.show(w, http.StatusOK, "target", v)
+	}
+}
+
+const noLogs = "Logs are not shown here, because this repository is public, or the forge did not confirm that it is private. To read them:"
+
+// dropLogs leaves what a pull request's comment may show too. Masking cannot catch a secret that a program makes or fetches itself.
+func dropLogs(s *query.Standing) {
+	s.Logs, s.Live = nil, job.Said{}
+	for _, t := range s.Targets {
+		for i := range t.Playbooks {
+			t.Playbooks[i].Tasks = nil
+		}
 	}
 }
 

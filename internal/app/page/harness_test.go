@@ -38,6 +38,7 @@ type site struct {
 	links  page.Links
 	ledger *ledger.Ledger
 	lost   atomic.Bool
+	public atomic.Bool
 	log    strings.Builder
 	said   int64
 }
@@ -50,7 +51,7 @@ func newSite(t *testing.T) *site {
 	t.Cleanup(l.Close)
 	s := &site{T: t, links: page.Links{Base: "https://pinion.example.com/", Secret: "the-hook-secret"}, ledger: l}
 	reader := query.Reader{Ledger: l, Running: func(context.Context, string) (bool, error) { return !s.lost.Load(), nil }}
-	s.Handler = page.Handler(s.links, reader, slog.New(slog.NewTextHandler(&s.log, nil)))
+	s.Handler = page.Handler(s.links, reader, func(context.Context, target.Project) bool { return !s.public.Load() }, slog.New(slog.NewTextHandler(&s.log, nil)))
 	return s
 }
 

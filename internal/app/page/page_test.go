@@ -1,6 +1,7 @@
 package page_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"html"
 	"net/http"
@@ -32,6 +33,28 @@ func TestARunAndItsTargets(t *testing.T) {
 	s.get(link+"?target=%00", http.StatusBadRequest, "not a Target")
 }
 
+func TestAPublicRepositorysPageHasNoLogs(t *testing.T) {
+	s := newSite(t)
+	played := database(t)
+	played.Playbooks = []result.Playbook{{Path: "site.yml"}}
+	if err := json.Unmarshal([]byte(`[{"task": "Join", "message": "task-output"}]`), &played.Playbooks[0].Tasks); err != nil {
+		t.Fatal(err)
+	}
+	ended, live := s.end("plan/1", result.Run{Operation: result.Plan, Targets: []result.Target{played}}), s.writing("apply/1")
+	s.keepLog("plan/1", "database", result.CreatePreview, "kept-output")
+	s.say("live-output\n")
+	s.get(ended+"?target=database&text", http.StatusOK, "kept-output", "task-output")
+	s.get(live+"?target=database", http.StatusOK, "live-output")
+
+	s.public.Store(true)
+	for _, link := range []string{ended, live} {
+		wantNone(t, s.get(link, http.StatusOK, "database"), "-output")
+		for _, query := range []string{"?target=database", "?target=database&text"} {
+			wantNone(t, s.get(link+query, http.StatusOK, "db.m6g.xlarge", "Logs are not shown here", "starter show --env prod --target database --run"), "-output")
+		}
+	}
+}
+
 func TestALinkOpensOnlyItsOwnRun(t *testing.T) {
 	s := newSite(t)
 	link, other := s.end("plan/1", shop(t)), s.end("plan/2", result.Run{Operation: result.Plan, Targets: []result.Target{ready("private")}})
@@ -55,7 +78,7 @@ func TestALinkOpensOnlyItsOwnRun(t *testing.T) {
 	if s.ServeHTTP(answer, httptest.NewRequest(http.MethodPost, link, nil)); answer.Code != http.StatusMethodNotAllowed {
 		t.Errorf("a POST got %d", answer.Code)
 	}
-	s.Handler = page.Handler(page.Links{Base: s.links.Base}, nil, nil)
+	s.Handler = page.Handler(page.Links{Base: s.links.Base}, nil, nil, nil)
 	s.get(link, http.StatusNotFound, "PINION_HOOK_SECRET")
 	if got := (page.Links{Base: "https://x"}).To(prod, "r", time.Now()) + (page.Links{Secret: "s"}).To(prod, "r", time.Now()); got != "" {
 		t.Errorf("half the settings give the link %s", got)

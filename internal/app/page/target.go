@@ -41,6 +41,9 @@ type targetView struct {
 	Plan        []stretch
 	PlanCut     bool
 	Logs        []logView
+	// Withheld is nil unless the logs are left out.
+	Withheld *outline.Move
+	Steps    []result.Step
 }
 
 type writingView struct {
@@ -72,7 +75,7 @@ func newTargetView(s query.Standing, c claim, token string) targetView {
 		Tally: outline.TallyOf(t), Approvers: outline.Approvers(t), Differences: t.Differences[:min(len(t.Differences), changesShown)],
 		Plan: coloured(plantext.Cut(t.PlanText, planBytes)), PlanCut: len(t.PlanText) > planBytes,
 	}
-	v.Live = goesOn(s, t)
+	v.Live, v.Steps = goesOn(s, t), outline.Steps(t)
 	v.listChanges(t)
 	if w, writes := s.Writings[t.Target]; writes {
 		v.Writing = &writingView{w, progress(w), tail(job.Log{Step: w.Step, Text: s.Live.Text}, s.Live.From > 0)}

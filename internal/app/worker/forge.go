@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -27,10 +28,11 @@ import (
 
 // atForge is a worker's forge, with the events that it has not passed on yet.
 type atForge struct {
-	settings *forges.Settings
-	repos    map[target.Project]forge.Forge
-	projects source.Projects
-	links    page.Links
+	settings     *forges.Settings
+	repos        map[target.Project]forge.Forge
+	projects     source.Projects
+	links        page.Links
+	visibilities map[target.Project]*visibility
 
 	mu     sync.Mutex
 	hinted map[subject]bool
@@ -52,11 +54,12 @@ func openForge(projects source.Projects, locations map[target.Project]string) (*
 	public, err := PublicURL()
 	f := &atForge{
 		settings: settings, repos: map[target.Project]forge.Forge{}, projects: projects, links: page.Links{Base: public, Secret: settings.HookSecret},
-		hinted: map[subject]bool{}, more: make(chan struct{}, 1),
+		visibilities: map[target.Project]*visibility{}, hinted: map[subject]bool{}, more: make(chan struct{}, 1),
 	}
 	for project, location := range locations {
 		if err == nil {
 			f.repos[project], err = settings.Open(location)
+			f.visibilities[project] = &visibility{address: cloneAddress(location, cmp.Or(strings.TrimSpace(os.Getenv("PINION_FORGE_URL")), settings.Kind.Home()))}
 		}
 	}
 	return f, err

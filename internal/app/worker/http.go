@@ -35,7 +35,7 @@ func (w *Worker) Listen(listener net.Listener, c *client.Client) {
 		},
 	}
 	if w.forge != nil {
-		config.Hooks, config.Pages = w.forge, page.Handler(w.forge.links, w.reader(c), w.settings.Log)
+		config.Hooks, config.Pages = w.forge, page.Handler(w.forge.links, w.reader(c), w.forge.private, w.settings.Log)
 	}
 	api := http.Server{ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, Handler: server.Handler(config)}
 	_ = api.Serve(listener) // It ends when the listener is closed.

@@ -223,10 +223,11 @@ func TestTheExampleAndTheManualAreAccepted(t *testing.T) {
 			t.Errorf("%s fits no schema", file)
 		}
 	}
-	fenced := regexp.MustCompile("(?ms)^```yaml\n(.*?)^```")
+	fenced := regexp.MustCompile("(?ms)^( *)```yaml\n(.*?)^ *```")
 	for _, file := range append(must(filepath.Glob("../docs/*/*.md")), append(must(filepath.Glob("../docs/*.md")), "../README.md")...) {
 		for _, block := range fenced.FindAllStringSubmatch(string(must(os.ReadFile(file))), -1) {
-			accept(file, block[1])
+			// A block in a numbered step is indented, as its fence is.
+			accept(file, strings.ReplaceAll("\n"+block[2], "\n"+block[1], "\n"))
 		}
 	}
 	for _, k := range []kind{settings, matrix, extras, permission} {

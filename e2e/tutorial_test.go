@@ -59,6 +59,9 @@ func TestTheTutorial(t *testing.T) {
 		}
 
 		got := splitLines(r.normalise(term.screen()))
+		if strings.HasSuffix(b.commands, "starter promote\n") {
+			r.wantNoneLeftRunning(got)
+		}
 		switch {
 		case fitsOutput(b.shown, got):
 		case *update && b.to > 0:
@@ -131,6 +134,22 @@ func (r *reader) wantDeleted(want string) {
 	r.t.Helper()
 	if got, _ := os.ReadFile(filepath.Join(r.shop, "../cloud/audit.log")); string(got) != want {
 		r.t.Fatalf("the cloud's log has %q, want %q", got, want)
+	}
+}
+
+// wantNoneLeftRunning checks the lines of progress, which the page leaves out.
+func (r *reader) wantNoneLeftRunning(screen []string) {
+	r.t.Helper()
+	last := map[string]string{}
+	for _, line := range screen {
+		if name, status, _ := strings.Cut(line, ": "); !strings.Contains(name, " ") {
+			last[name] = status
+		}
+	}
+	for name, status := range last {
+		if strings.HasPrefix(status, "Running") || strings.HasPrefix(status, "Pending") {
+			r.t.Errorf("the last line of %s says %s", name, status)
+		}
 	}
 }
 

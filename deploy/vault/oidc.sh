@@ -14,7 +14,7 @@ for access in read write; do
 	# The project a-b with the environment c would take the role of the project a with b-c.
 	taken=$(vault read -field=client_id "identity/oidc/role/$role" 2>/dev/null || true)
 	if [ "${taken:-$audience}" != "$audience" ]; then
-		echo "The role $role already stands for $taken. Make this one by hand, under another name." >&2
+		echo "The role $role already exists, with the audience $taken. Create the role for $audience by hand, under another name." >&2
 		exit 1
 	fi
 	vault write "identity/oidc/role/$role" key=pinion ttl=1h client_id="$audience" \

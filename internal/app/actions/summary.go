@@ -112,7 +112,7 @@ func (m *summary) selection(targets []result.Target) {
 func (m *summary) target(op result.Operation, t result.Target) {
 	m.Paragraph("### %s / %s: %s", op, markdown.Code(t.Target), outline.Outcome(t))
 	var facts []string
-	for _, step := range t.Steps {
+	for _, step := range outline.Steps(t) {
 		facts = append(facts, fmt.Sprintf("%s %s", markdown.Code(step.Name), step.Outcome))
 	}
 	if len(facts) > 0 {

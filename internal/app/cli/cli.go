@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -67,6 +68,7 @@ func action(run func(ctx context.Context, args []string) error) func(*cobra.Comm
 
 func execute(root *cobra.Command) int {
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
+	plainSwitches(root)
 	cmd, err := root.ExecuteC()
 	var status exit
 	if err == nil || errors.As(err, &status) {
@@ -78,6 +80,13 @@ func execute(root *cobra.Command) int {
 		return int(exitWrongCall)
 	}
 	return int(exitFailed)
+}
+
+// plainSwitches keeps the help from showing each boolean flag as if it took a value.
+func plainSwitches(root *cobra.Command) {
+	const value = "[=true|false]"
+	cobra.AddTemplateFunc("plainSwitches", strings.NewReplacer(value, strings.Repeat(" ", len(value))).Replace)
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", ".FlagUsages | plainSwitches"))
 }
 
 func isWrongCall(err error) bool {

@@ -75,7 +75,8 @@ func (d *decision) awaited(ctx context.Context, conn *client.Client, id target.I
 		err = fmt.Errorf("%s is not waiting for an approval: it is %s", id.Name, status.Outcome)
 	case d.digest == "" && (!isTerminal(os.Stdin) || !isTerminal(os.Stderr)):
 		d.page(os.Stderr).Awaited(id, withPlan(ctx, conn, id, status))
-		err = wrongCallf("name this plan by its digest: %s --digest %s", result.Command(d.signal).On(id).Line(d.reaching()), status.Digest)
+		err = wrongCallf("there is no terminal in which to confirm, so nothing was sent.\nTo %s the plan above: %s --digest %s",
+			d.signal, result.Command(d.signal).On(id).Line(d.reaching()), status.Digest)
 	case d.digest == "" && !d.confirm(ctx, id, withPlan(ctx, conn, id, status), strings.ToUpper(d.signal[:1])+d.signal[1:]):
 		err = errors.New("nothing was sent")
 	case d.digest != "" && digest.Digest(d.digest) != status.Digest:
@@ -117,10 +118,21 @@ func (d *decision) conclude(ctx context.Context, conn *client.Client, id target.
 	if d.json {
 		return printJSON(decided)
 	}
-	if fmt.Fprintf(page(os.Stdout), "Sent %s to %s, as %s.\n", d.signal, id.Slot(), decided.By); status.Awaiting != nil {
-		fmt.Fprintln(page(os.Stdout), status.Awaiting.Who())
-	}
+	fmt.Fprintln(page(os.Stdout), d.sent(id, decided.By, status.Awaiting))
 	return nil
+}
+
+// sent says what follows a decision. Still is nil unless the Target is known to need further approvals.
+func (d *decision) sent(id target.ID, by string, still *result.Awaited) string {
+	if d.signal == job.RejectSignal {
+		return fmt.Sprintf("Sent your rejection of %s, as %s. A rejected plan is not applied, and its Target is Blocked.", id.Name, by)
+	}
+	text := fmt.Sprintf("Sent your approval of %s, as %s.", id.Name, by)
+	if still != nil {
+		return text + "\n" + still.Who()
+	}
+	return text + " An approved Target is planned again, and goes ahead if the plan is the same.\nTo follow it: " +
+		result.Command("logs").On(id).Line(d.reaching()) + " --follow"
 }
 
 // listed are the approvers of the working tree, for choosing a key where no worker can be asked.

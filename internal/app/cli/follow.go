@@ -132,6 +132,10 @@ func (f *follower) Slot(s job.SlotStatus, w job.Writing) {
 		return
 	}
 	f.announced[s.Digest] = true
+	if limit, limited := f.waitLimit(); limited && limit < briefWait && f.kind != result.Promote {
+		f.say("%s needs an approval. The result will say how to give it.", s.Target.Target)
+		return
+	}
 	id := f.scope.ID(s.Target.Target)
 	if s = withPlan(f.cancelled, f.conn, id, s); f.local {
 		go f.prompt(id, s)
@@ -158,16 +162,16 @@ func (f *follower) prompt(id target.ID, s job.SlotStatus) {
 	}
 }
 
-// lookAtCheckout warns of what a run will not see, and returns the commit that is checked out. That is "" if
-// --repo is no checkout, or the project was named without it.
-func (f *follower) lookAtCheckout(ctx context.Context, looking *sync.WaitGroup) string {
+// lookAtCheckout warns of what a run will not see, and returns the checkout. That is zero if --repo is none, or the
+// project was named without it.
+func (f *follower) lookAtCheckout(ctx context.Context, looking *sync.WaitGroup) checkout {
 	top, err := f.top()
 	if err != nil || f.project != "" && !f.local && !f.flags.Changed("repo") {
-		return ""
+		return checkout{}
 	}
 	repo, err := git.Open(ctx, git.Source{Location: top})
 	if err != nil {
-		return ""
+		return checkout{}
 	}
 	// This looks at every file, and the run need not wait for it.
 	looking.Go(func() {
@@ -180,5 +184,5 @@ func (f *follower) lookAtCheckout(ctx context.Context, looking *sync.WaitGroup) 
 		fmt.Fprintf(os.Stderr, "Warning: this checkout's %s is behind origin's, and the run uses this checkout's. Pull first.\n", settings.MainBranch)
 	}
 	head, _ := repo.Head(ctx) // Without a commit, the run says what is missing.
-	return string(head)
+	return checkout{repo, head, settings.MainBranch}
 }

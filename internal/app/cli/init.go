@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -97,8 +98,10 @@ func printScaffold(top string, written []string, notes []scaffold.Note, github b
 		fmt.Printf("There is nothing to add in %s, so nothing was written. To check it: starter validate\n", top)
 	case github:
 		fmt.Println(nextOnGitHub)
-	case len(notes) > 0:
+	case slices.ContainsFunc(notes, func(n scaffold.Note) bool { return !n.Routine }):
 		fmt.Println("Act on the notes, and run starter validate. Then commit to the main branch, since Pinion sees only what is committed,\nand check that " + plan + " finds no changes.")
+	case len(notes) > 0:
+		fmt.Println("If the notes are right, commit these files to the main branch, since Pinion sees only what is committed.\nThen run: " + plan)
 	default:
 		fmt.Println("Commit these files to the main branch, since Pinion sees only what is committed. Then run: " + plan)
 	}

@@ -22,6 +22,8 @@ const (
 	waitFlag = "wait-for-approval"
 	// jobWait is enough for an approver who is at hand. A job is billed for each minute of it.
 	jobWait = 10 * time.Minute
+	// briefWait is too short for anyone to approve before the result gives the same commands.
+	briefWait = 10 * time.Second
 	// partingTimeout leaves time for the report: GitHub kills a job's step ten seconds after its first signal.
 	partingTimeout = 3 * time.Second
 )

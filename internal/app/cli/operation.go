@@ -27,13 +27,15 @@ type operation struct {
 	all, detach bool
 	untrusted   bool
 	wait        time.Duration
+	// checkout is zero unless --repo is one.
+	checkout checkout
 }
 
 func (s *starter) operation(kind result.Operation, short string) *cobra.Command {
 	o := &operation{starter: s, kind: kind}
 	cmd := &cobra.Command{
 		Use: strings.ToLower(string(kind)), Short: short, Args: cobra.NoArgs,
-		RunE: action(func(ctx context.Context, _ []string) error { return o.report(o.run(ctx)) }),
+		RunE: action(func(ctx context.Context, _ []string) error { return o.perform(ctx) }),
 	}
 	byDefault := "main's head"
 	if kind == result.Plan {
@@ -59,12 +61,20 @@ func (s *starter) unlock() *cobra.Command {
 				return cmp.Or(err, wrongCallf("name the Target whose state is locked"))
 			}
 			s.targets = []string{string(name)}
-			return o.report(o.run(ctx))
+			return o.perform(ctx)
 		}),
 	}
 	o.addWaitFlag(cmd)
 	cmd.Flags().BoolVar(&o.detach, "detach", false, "print the run's ID, and do not wait")
 	return s.reach(cmd, true)
+}
+
+func (o *operation) perform(ctx context.Context) error {
+	run, err := o.run(ctx)
+	if err == nil {
+		defer o.warnOfUnmerged(ctx, run)
+	}
+	return o.report(run, err)
 }
 
 func (o *operation) run(ctx context.Context) (run result.Run, err error) {
@@ -81,8 +91,8 @@ func (o *operation) run(ctx context.Context) (run result.Run, err error) {
 	var looking sync.WaitGroup
 	defer looking.Wait()
 	f := o.newFollower()
-	if checkedOut := f.lookAtCheckout(ctx, &looking); o.kind == result.Plan && o.ref == "" {
-		request.Ref = checkedOut
+	if o.checkout = f.lookAtCheckout(ctx, &looking); o.kind == result.Plan && o.ref == "" {
+		request.Ref = string(o.checkout.head)
 	}
 	if o.untrusted {
 		return o.inspect(ctx, request)

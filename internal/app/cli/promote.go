@@ -32,7 +32,7 @@ func (s *starter) promote() *cobra.Command {
 			if s.env != "" || len(s.targets) > 0 {
 				return o.report(result.Run{}, wrongCallf("a promotion carries a whole commit, so it takes no --env or --target: --to names its last environment"))
 			}
-			return o.report(o.run(ctx))
+			return o.perform(ctx)
 		}),
 	}
 	cmd.Flags().StringVar(&o.to, "to", "", "stop at this `environment`, and apply only those that lead to it (default: all)")
@@ -75,6 +75,9 @@ func (f *follower) attendPromotion(ctx context.Context, id result.RunID, own boo
 	p.watches.Go(func() { leave(p.watch(following, every)) })
 	run, err := f.conn.Promoted(following, p.project, id)
 	if !errors.Is(err, errLeft) {
+		leave(nil)
+		p.watches.Wait()
+		p.finish(run)
 		return run, err
 	}
 	p.mu.Lock()
@@ -83,6 +86,18 @@ func (f *follower) attendPromotion(ctx context.Context, id result.RunID, own boo
 	run.Verdict = result.Pending.For(run.Cause, "%s The promotion is not cancelled: it goes on as %s.", run.Reason, id).
 		ThenRun(result.Call{Command: result.StatusCommand}, "To follow it:")
 	return run, nil
+}
+
+// finish gives its last line to each Target and environment that has had one. The watching must have ended.
+func (p *promotionFollower) finish(run result.Run) {
+	for _, env := range run.Environments {
+		if seen := p.applies[env.Run]; seen != nil {
+			seen.Progress(job.Progress{Scope: env.Scope, Revision: env.Revision, Updates: job.Unheard(seen.progress.Updates, env.Targets)})
+		}
+		if said, began := p.said[env.Environment]; began && said != env.Verdict {
+			p.live.Say(func(page render.Page) { page.Stage(env) })
+		}
+	}
 }
 
 // watch returns errLeft once the promotion has only waited for the limit, or is known to wait beyond it.

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -24,6 +25,9 @@ import (
 
 // answerTimeout is how long a server or a worker gets to show that it is there.
 const answerTimeout = 5 * time.Second
+
+// transportNoise is what gRPC wraps round the cause of a failed connection.
+var transportNoise = regexp.MustCompile(`^.*connection error: desc = "(?:transport: )?(?:Error while dialing: )?(?:dial tcp \S+: connect: )?(.*)"$`)
 
 // Settings override Temporal's standard ones, which come from the environment and from profiles.
 type Settings struct {
@@ -56,8 +60,9 @@ func Connect(ctx context.Context, s Settings) (*Client, error) {
 	defer cancel()
 	c, err := client.DialContext(ctx, options)
 	if err != nil {
-		return nil, fmt.Errorf("Temporal cannot be reached at %s: %w\nCheck --address or TEMPORAL_ADDRESS. "+
-			"To work without a server, use starter --local or worker --dev.", options.HostPort, err)
+		return nil, fmt.Errorf("Temporal cannot be reached at %s: %s\nCheck --address or TEMPORAL_ADDRESS. "+
+			"If you have no server, start one with worker --dev --repo PATH, or add --local, as in: starter plan --local",
+			options.HostPort, transportNoise.ReplaceAllString(err.Error(), "$1"))
 	}
 	return &Client{Client: c, namespace: options.Namespace, ui: strings.TrimSuffix(s.UI, "/")}, nil
 }

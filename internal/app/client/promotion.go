@@ -24,10 +24,12 @@ func (c *Client) Promoted(ctx context.Context, project target.Project, id result
 // Watch tells w how a run goes that another has started, or is about to. It returns once that has ended, or ctx has.
 func (c *Client) Watch(ctx context.Context, op result.Operation, id result.RunID, every time.Duration, w Watcher) {
 	for f := (follower{Client: c, op: op, id: id, watcher: w}); ; {
+		// Asked first, so that the last look comes after the run's end.
+		running, err := c.Running(ctx, string(id))
 		earlier := slices.Clone(f.running)
 		f.look(ctx)
 		f.lookAtSlots(ctx, earlier)
-		if running, err := c.Running(ctx, string(id)); !running && err == nil && f.seen.Revision != "" {
+		if !running && err == nil && f.seen.Revision != "" {
 			return
 		}
 		select {

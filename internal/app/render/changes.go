@@ -68,7 +68,7 @@ func (p Page) plan(t result.Target, d Depth, whole string) {
 func (p Page) review(r result.Reviewed, d Depth) {
 	switch r.Review {
 	case result.Matches:
-		p.line(2, fmt.Sprintf("It is as reviewed in %s.", r.ReviewedIn))
+		p.line(2, fmt.Sprintf("The plan matches the one that was reviewed in %s.", r.ReviewedIn))
 	case result.Differs:
 		p.line(2, "Not as reviewed:")
 	}

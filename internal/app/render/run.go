@@ -129,10 +129,11 @@ func (p Page) playbook(playbook result.Playbook, d Depth) {
 // Detail writes all that is stored of one Target in one run.
 func (p Page) Detail(d job.Detail) {
 	p.target(fmt.Sprintf("%s in %s at %s", d.Target.Target, d.Run, d.Revision.Short()), d.Target, Whole, result.ShowRun(d.Run))
-	if len(d.Steps) > 0 {
+	steps := outline.Steps(d.Target)
+	if len(steps) > 0 {
 		p.line(0, "\nSteps")
 	}
-	for _, step := range d.Steps {
+	for _, step := range steps {
 		fmt.Fprintf(p, "  %s: %s\n", inert(string(step.Name)), p.outcome(step.Outcome))
 	}
 	for _, log := range d.Logs {

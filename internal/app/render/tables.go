@@ -35,7 +35,7 @@ func (p Page) Statuses(project target.Project, all []job.TargetStatus) {
 		p.line(0, fmt.Sprintf("Neither main nor the ledger has a Target of %s.", project))
 		return
 	}
-	rows := [][]string{{"ENVIRONMENT", "TARGET", "OPERATION", "OUTCOME", "REVISION", "ATTEMPT", "OBJECTS", "AT"}}
+	rows := [][]string{{"ENVIRONMENT", "TARGET", "OPERATION", "OUTCOME", "COMMIT", "ATTEMPT", "OBJECTS", "AT"}}
 	for _, s := range all {
 		at := ""
 		if !s.At.IsZero() {
@@ -122,7 +122,7 @@ func (p Page) History(attempts []record.Entry) {
 		p.line(0, "The ledger has no such attempt. Apply, Deploy, Destroy and Unlock each open one for a Target.")
 		return
 	}
-	rows := [][]string{{"AT", "ENVIRONMENT", "TARGET", "ATTEMPT", "OPERATION", "REVISION", "OUTCOME", "CHANGES", "REVIEW", "STARTED BY", "APPROVED BY", "AUTHORS"}}
+	rows := [][]string{{"AT", "ENVIRONMENT", "TARGET", "ATTEMPT", "OPERATION", "COMMIT", "OUTCOME", "CHANGES", "REVIEW", "STARTED BY", "APPROVED BY", "AUTHORS"}}
 	for _, e := range attempts {
 		var authors []string
 		for _, author := range e.Authors {

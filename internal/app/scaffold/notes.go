@@ -71,7 +71,7 @@ const (
 )
 
 var wordings = map[topic]wording{
-	proposedEnvironment: {informs, "Set environment to", "environments", "a folder is named for",
+	proposedEnvironment: {informs, "Put Targets in", "environments", "has its own folder",
 		"Commands now take --env. To carry each commit through them in order, give pinion.yaml an order such as environments: {prod: {after: staging, soak: 30m}}, and run starter promote."},
 	joinedEnvironments: {informs, "Set no environment, because of", "Targets", "depends on a Target outside its environment's folder",
 		"A run covers one environment. If that dependency can go, give each Target its environment in target.yaml."},
@@ -136,7 +136,7 @@ var wordings = map[topic]wording{
 		"Declare it under targets/ if Pinion should apply it from main, or give it a .pinionignore file."},
 	otherPlaybooks: {informs, leftOut, "playbooks", "is not clearly meant to run on every merge, or has no inventory",
 		"To run one, write targets/<name>/target.yaml with playbooks: [{path: <playbook>, inventory: <inventory>}]."},
-	unknownEngine: {informs, "Guessed the engine of", "Targets", "does not show whether it uses OpenTofu or Terraform",
+	unknownEngine: {informs, "Guessed the engine of", "Targets", "could use either OpenTofu or Terraform",
 		"To change it, write engine: tofu or engine: terraform in its file, or under defaults in pinion.yaml."},
 	keptWorkflow: {informs, "Kept", "workflows", "differs from Pinion's", "To get Pinion's version, move yours away and run starter init --github again."},
 	notARoot: {informs, leftOut, "folders", "looks like a module, a sample or shared files",
@@ -148,6 +148,8 @@ type Note struct {
 	Text string
 	// Items has a line for each subject. It is empty if Text names the only one, and there is no more to say.
 	Items []string
+	// Routine means that there is nothing to do, unless the note is wrong.
+	Routine bool
 }
 
 func (n Note) String() string { return strings.Join(append([]string{n.Text}, n.Items...), "\n  ") }
@@ -182,7 +184,9 @@ func (n notebook) grouped() (notes []Note) {
 		}
 		slices.Sort(subjects)
 		if subjects = slices.Compact(subjects); len(subjects) > 0 {
-			notes = append(notes, wordings[t].note(subjects, details))
+			note := wordings[t].note(subjects, details)
+			note.Routine = t == proposedEnvironment || t == unknownEngine || t == notARoot
+			notes = append(notes, note)
 		}
 	}
 	return notes

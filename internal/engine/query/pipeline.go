@@ -3,10 +3,12 @@ package query
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"pinion/internal/adapter/ledger"
 	"pinion/internal/rules/job"
+	"pinion/internal/rules/pipeline"
 	"pinion/internal/rules/result"
 	"pinion/internal/rules/target"
 )
@@ -56,9 +58,25 @@ func (r Reader) pipeline(ctx context.Context, asked target.Scope) ([]job.Environ
 			s.Behind = p.Behind(ctx, s.Revision, head)
 		}
 		if s.Outcome == result.Pending && s.Promotion == "" {
-			s.Verdict = s.ThenRun(result.Call{Command: "promote"}, "No promotion of main's latest commit is running for it. To start one:")
+			s.Verdict = r.catchUp(ctx, s.Verdict, v, target.Scope{Project: asked.Project, Environment: env})
 		}
 		all = append(all, s)
 	}
 	return all, err
+}
+
+// catchUp gives the next move to an environment that is behind main, and that no promotion is carrying.
+func (r Reader) catchUp(ctx context.Context, behind result.Verdict, v pipeline.View, scope target.Scope) result.Verdict {
+	records := v.Records[scope.Environment]
+	for _, name := range slices.Sorted(maps.Keys(records)) {
+		if open := records[name].Open; open != nil {
+			if running, _ := r.Running(ctx, string(open.Run)); running { // Advice to run again does no harm.
+				return behind.Then("The run %s is in progress there. The status of %s says what it is doing.", open.Run, name)
+			}
+		}
+	}
+	if len(v.Rules) == 0 {
+		return behind.ThenRun(result.Apply.Named(scope.ID("")), "To bring it up to date:")
+	}
+	return behind.ThenRun(result.Call{Command: "promote"}, "No promotion of main's latest commit is running for it. To start one:")
 }

@@ -85,6 +85,11 @@ func Open(ctx context.Context, source git.Source) (*Project, error) {
 	if errors.Is(err, git.ErrUnknownRef) {
 		return nil, fmt.Errorf("%s has no commit yet, and Pinion sees only what is committed: commit %s", repo, registry.SettingsFile)
 	}
+	if dir := repo.WorkDir(); repo.Local() && dir != "" {
+		if edited, _ := registry.ReadSettings(git.WorkingTree(dir)); edited.Project != "" { // Its other errors can wait.
+			return nil, fmt.Errorf("%s is not committed in %s, and Pinion sees only what is committed: commit it, with %s/", registry.SettingsFile, repo, registry.TargetsDir)
+		}
+	}
 	return nil, fmt.Errorf("the latest commit of %s names no project:\n%w", repo, err)
 }
 

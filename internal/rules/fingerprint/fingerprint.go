@@ -66,6 +66,9 @@ func (p Fingerprint) Explain(old Fingerprint, now, then tree.Tree) string {
 	if !slices.Equal(p.Grants, old.Grants) {
 		parts = append(parts, "its permissions")
 	}
+	if len(parts) == 3 {
+		return fmt.Sprintf("%s changed, as did %s and %s", parts[0], parts[1], parts[2])
+	}
 	return fmt.Sprintf("%s changed", strings.Join(parts, " and "))
 }
 

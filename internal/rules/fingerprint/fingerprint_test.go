@@ -159,6 +159,9 @@ func TestExplain(t *testing.T) {
 		ownFile + " changed":                        {ownFile: "retire: true"},
 		"its declaration changed":                   {"pinion.yaml": "project: shop\nencryption: {key: a#b}"},
 		"data/x and its permissions changed":        {"data/x": "new", "permissions/a.yaml": permission},
+		"data/x changed, as did its declaration and its permissions": {
+			"data/x": "new", "pinion.yaml": "project: shop\nencryption: {key: a#b}", "permissions/a.yaml": permission,
+		},
 	} {
 		now := then.With(edit)
 		if got := take(t, now).Explain(take(t, then).Fingerprint, now, then); got != want || !take(t, now).BringsChange(take(t, then).Fingerprint) {

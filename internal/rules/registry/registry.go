@@ -118,7 +118,7 @@ type InvalidError struct{ Problems problem.List }
 func (e *InvalidError) Error() string { return e.Problems.String() }
 
 // ErrEnvironment marks a request whose environment does not fit the repository.
-var ErrEnvironment = errors.New("wrong environment")
+var ErrEnvironment = errors.New("the environment is missing or wrong")
 
 // Read resolves one environment. Its error is an *InvalidError, an ErrEnvironment or a failure to read the tree.
 func Read(t tree.Tree, env target.Environment) (*Registry, error) { return ReadWith(nil, t, env) }

@@ -23,9 +23,9 @@ dist:
 demo: build
 	$(with) demo bash scripts/demo.sh
 
-# The rules, the parsers and the workflows. It starts no server, and installs nothing.
+# The rules, the parsers, the workflows and the manual's links. It starts no server, and installs nothing.
 check:
-	go test -race -short -vet=off ./internal/rules/... ./internal/parse/... ./internal/engine/attempt ./workflows
+	go test -race -short -vet=off ./internal/rules/... ./internal/parse/... ./internal/engine/attempt ./workflows ./docs
 
 # Go's test cache cannot see the programs that tests build and start, hence -count=1. Lint does the vetting.
 test:

@@ -24,6 +24,7 @@ func TestFaultsInTheSettings(t *testing.T) {
 		"project: shop\ncapabilities: {xconnect: gone.yml}":                                            "2: gone.yml does not exist.",
 		"project: shop\ndrift: {schedule: CRON_TZ=UTC}":                                                "2: This is not a cron line",
 		"project: shop\ndiscovery: {scopes: [{name: a, type: t, command: [ls], environments: [prd]}]}": `2: There is no environment "prd".`,
+		"project: shop\ndiscovery: {scopes: {name: a, type: t, command: [ls], environments: [prd]}}":   `2: There is no environment "prd".`,
 		"project: shop\ndiscovery: {scopes: [{name: a, type: t, command: [ls], typo: b}]}":             `2: The key "typo" is not known here.`,
 	} {
 		refused(t, directories.With(files{"pinion.yaml": text}), "pinion.yaml:"+want)

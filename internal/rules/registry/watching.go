@@ -27,7 +27,7 @@ func schedule(drift *yamlfile.Node) string {
 
 // checkScopes refuses an environment that does not exist: a slip would turn its discovery off unnoticed.
 func checkScopes(block *yamlfile.Node, known []target.Environment) {
-	for _, scope := range block.Get("scopes").Items() {
+	for _, scope := range block.Get("scopes").OneOrMany() {
 		for _, env := range scope.Get("environments").OneOrMany() {
 			if !slices.Contains(known, target.Environment(env.Text())) {
 				env.Fault(fmt.Sprintf("There is no environment %q.", env.Text()), problem.Choose(env.Text(), known))

@@ -99,7 +99,7 @@ func wantInventoryOfRecords(t *testing.T, l *ledger.Ledger, scopes []target.Scop
 		after := want[len(want)/3].ID
 		want = slices.DeleteFunc(want, func(res inventory.Resource) bool { return res.ID <= after })
 		got, err := l.Resources(t.Context(), f, after, 3)
-		if err != nil || !slices.EqualFunc(got, want[:min(3, len(want))], func(a, b inventory.Resource) bool { return a.ID == b.ID && f.Matches(a) }) {
+		if err != nil || !slices.EqualFunc(got, inventory.Page(want, 3), func(a, b inventory.Resource) bool { return a.ID == b.ID && f.Matches(a) }) {
 			t.Fatalf("after %d, %+v chooses %v of %v: %v", after, f, got, want, err)
 		}
 	}

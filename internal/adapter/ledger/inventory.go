@@ -11,10 +11,17 @@ import (
 	"pinion/internal/rules/target"
 )
 
-// Resources lists the first few chosen resources whose ID is above after, by ID.
+// Resources lists the first few chosen resources whose ID is above after, by ID. It goes beyond the limit only for those
+// that share the last one's ID, which no later call could reach.
 func (l *Ledger) Resources(ctx context.Context, f inventory.Filter, after inventory.ID, limit int) ([]inventory.Resource, error) {
 	if len(f.Targets) == 0 {
-		return l.listed(ctx, after, math.MaxInt64, limit, filterKey(f))
+		found, err := l.listed(ctx, after, math.MaxInt64, limit, filterKey(f))
+		if err != nil || len(found) < max(limit, 1) {
+			return found, err
+		}
+		last := found[len(found)-1].ID
+		sharing, err := l.listed(ctx, last-1, last, math.MaxInt, filterKey(f))
+		return append(slices.DeleteFunc(found, func(res inventory.Resource) bool { return res.ID == last }), sharing...), err
 	}
 	var keys []searchKey
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(f.Targets))) {
@@ -23,7 +30,7 @@ func (l *Ledger) Resources(ctx context.Context, f inventory.Filter, after invent
 	found, err := l.listed(ctx, after, math.MaxInt64, math.MaxInt, keys...)
 	found = slices.DeleteFunc(found, func(res inventory.Resource) bool { return !f.Matches(res) })
 	slices.SortStableFunc(found, func(a, b inventory.Resource) int { return cmp.Compare(a.ID, b.ID) })
-	return found[:min(limit, len(found))], err
+	return inventory.Page(found, limit), err
 }
 
 // Resource finds one by its ID, or fails with inventory.ErrNoSuchResource. Of two that share the ID, it prefers one that is not terminated.

@@ -18,6 +18,15 @@ func (r Resource) Filters() []Filter {
 	return all
 }
 
+// Page cuts a list that is sorted by ID at a limit, but never between two resources with the same ID, since the next page
+// begins after that ID. A renamed Target keeps its terminated resource, and a new Target may take the old name.
+func Page(sorted []Resource, limit int) []Resource {
+	for limit > 0 && limit < len(sorted) && sorted[limit].ID == sorted[limit-1].ID {
+		limit++
+	}
+	return sorted[:min(limit, len(sorted))]
+}
+
 // Class is what the metrics count resources by.
 type Class struct {
 	Type          Type

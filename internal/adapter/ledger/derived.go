@@ -30,6 +30,8 @@ func targetKey(name target.Name) searchKey { return keyOf(string(name)) }
 
 func locationKey(l target.Location) searchKey { return keyOf(l.Backend, l.Server, l.Container, l.Path) }
 
+func placeKey(p record.Place) searchKey { return keyOf("place", p.Path) }
+
 // derive brings the derived tables into line with a record. It writes only the rows that differ.
 func (t *Tx) derive(name target.Name, r record.Record) error {
 	const ofTarget = ` WHERE project = $1 AND environment = $2 AND target = $3`
@@ -143,6 +145,10 @@ func (t *Tx) deriveMentions(name target.Name, stored map[searchKey]bool, r recor
 	}
 	if r.Location != (target.Location{}) {
 		wanted[locationKey(r.Location)] = true
+	}
+	// A record from before this key was kept has no such time either, and so needs no migration.
+	if !r.OutputsChanged.IsZero() {
+		wanted[placeKey(r.Place())] = true
 	}
 	for key := range stored {
 		if err == nil && !wanted[key] {

@@ -32,8 +32,12 @@ var (
 	Summaries = Kind[result.Run]{"summary"}
 	// Holdings are what Drift read from each state, for discovery.
 	Holdings = Kind[Holding]{"holdings"}
-	// Locations are those of the states that only a checkout showed, so that no two Targets of a run share one.
-	Locations = Kind[target.Location]{"location"}
+	// Claims name the Target of a run that has a state which only a checkout showed, so that no two share one. Each is
+	// kept under the digest of that location.
+	Claims = Kind[target.Name]{"claim"}
+	// Departures are the Targets of other environments that hold objects and are no longer declared. They are kept under no
+	// Target's name.
+	Departures = Kind[[]target.ID]{"departures"}
 )
 
 // Holding is the objects that a Target has, and those that it would import.

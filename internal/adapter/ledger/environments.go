@@ -138,10 +138,31 @@ func (t *Tx) mentioning(text string, fits func(Other) bool) (*Other, error) {
 	return t.others("mentions", "mention", keyOf(text), fits)
 }
 
+// Holding lists the Targets of other environments that hold objects, of those that pass a test. It reads no other record.
+func (t *Tx) Holding(test func(target.ID) bool) (holding []target.ID, err error) {
+	var passed []target.ID
+	var id target.ID
+	err = t.each(`SELECT project, environment, target FROM records WHERE project = $1 AND environment <> $2 ORDER BY environment, target`,
+		nil, list(&id.Project, &id.Environment, &id.Name), func() error {
+			if test(id) {
+				passed = append(passed, id)
+			}
+			return nil
+		})
+	for i := 0; i < len(passed) && err == nil; i++ {
+		var r record.Record
+		if r, err = t.In(passed[i].Environment).Record(passed[i].Name); r.Holds() {
+			holding = append(holding, passed[i])
+		}
+	}
+	return holding, err
+}
+
+const mentionedInProject = `SELECT environment, target FROM mentions WHERE project = $1 AND mention = $2 ORDER BY environment, target`
+
 // Located finds a record that fits and has its state at a known location, in any environment of the project, or returns nil.
 func (t *Tx) Located(at target.Location, fits func(Other) bool) (*Other, error) {
-	return t.firstOf(`SELECT environment, target FROM mentions WHERE project = $1 AND mention = $2 ORDER BY environment, target`,
-		list(t.scope.Project, locationKey(at)), func(r Other) bool { return r.Location == at && fits(r) })
+	return t.firstOf(mentionedInProject, list(t.scope.Project, locationKey(at)), func(r Other) bool { return r.Location == at && fits(r) })
 }
 
 // Borrow puts in the place of each vacant record the one that its Target has yet to bring from another environment. It is

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"pinion/internal/rules/job"
@@ -15,6 +16,33 @@ import (
 
 // Records reads the named Targets or, given no name, all. A lease that has lapsed by now reads as uncertain.
 func (t *Tx) Records(names ...target.Name) (record.Records, error) {
+	records, err := t.settled(names)
+	if err != nil {
+		return records, err
+	}
+	return records, t.findMissed(records)
+}
+
+// Only is Records for a list of names that may be empty.
+func (t *Tx) Only(names []target.Name) (record.Records, error) {
+	if len(names) == 0 {
+		return record.Records{}, nil
+	}
+	return t.Records(slices.Compact(slices.Sorted(slices.Values(names)))...)
+}
+
+// Unattempted lists at least the Targets whose record has an Unattempted.
+func (t *Tx) Unattempted() ([]target.Name, error) { return t.withField("unattempted") }
+
+// withField has the database search the text of the records, so that no other is decoded.
+func (t *Tx) withField(field string) (names []target.Name, err error) {
+	var name target.Name
+	err = t.each(`SELECT target FROM records WHERE project = $1 AND environment = $2 AND record LIKE $3`, list(`%"`+field+`":{%`), list(&name),
+		func() error { names = append(names, name); return nil })
+	return names, err
+}
+
+func (t *Tx) settled(names []target.Name) (record.Records, error) {
 	records, err := t.stored(names)
 	for name, r := range records {
 		r.Settle(t.Now)
@@ -24,9 +52,9 @@ func (t *Tx) Records(names ...target.Name) (record.Records, error) {
 	return records, err
 }
 
-// Record is Records for one Target.
+// Record is Records for one Target, but reads no other record, and so leaves out Missed.
 func (t *Tx) Record(name target.Name) (record.Record, error) {
-	records, err := t.Records(name)
+	records, err := t.settled([]target.Name{name})
 	return records[name], err
 }
 

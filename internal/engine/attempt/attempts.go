@@ -49,7 +49,12 @@ func (a *Attempts) Recall(ctx context.Context, w job.Work) (gate.Case, error) {
 	if err != nil {
 		return c, err
 	}
-	err = a.Ledger.View(ctx, c.Run.Scope, func(tx *ledger.Tx) error { return recall(tx, &c) })
+	err = a.Ledger.View(ctx, c.Run.Scope, func(tx *ledger.Tx) error {
+		if err := recall(tx, &c); err != nil {
+			return err
+		}
+		return recallDepartures(tx, &c)
+	})
 	return c, err
 }
 

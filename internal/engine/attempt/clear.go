@@ -14,6 +14,7 @@ import (
 	"pinion/internal/rules/grant"
 	"pinion/internal/rules/job"
 	"pinion/internal/rules/record"
+	"pinion/internal/rules/registry"
 	"pinion/internal/rules/result"
 	"pinion/internal/rules/target"
 )
@@ -56,7 +57,9 @@ func (a *Attempts) Clear(ctx context.Context, at job.Attempt, c gate.Case, f gat
 		if j.ClosesGrants {
 			r.Distrusted, err = f.Stored.Mark, closeGrants(tx, c)
 		}
-		c.RecordState(r, f, j)
+		if c.RecordState(r, f, j); r.Location == f.Location || r.Open.Cleared != nil && r.Open.Cleared.Move != nil {
+			r.File = a.fileOf(c, f)
+		}
 		if f.JSON != nil {
 			err = errors.Join(err, ledger.Plans.Put(tx, at.Run.Key(), at.Item.Name, f.JSON))
 		}
@@ -71,6 +74,14 @@ func (a *Attempts) Clear(ctx context.Context, at job.Attempt, c gate.Case, f gat
 		preview = job.Preview{Verdict: over, Step: result.CreatePlan}
 	}
 	return preview, err
+}
+
+// fileOf is zero unless the Target's state is in the data directory.
+func (a *Attempts) fileOf(c gate.Case, f gate.Findings) record.Place {
+	if f.Location.Backend != target.LocalBackend || f.Location.Container != registry.DataDirectory {
+		return record.Place{}
+	}
+	return record.PlaceOf(target.Location{Backend: target.LocalBackend, Path: c.Declaration.Workspace.File(a.Dir.State(c.Run.Project, f.Key))})
 }
 
 // decide sets or withdraws the attempt's clearance, and returns the judged findings as a history may hold them.
@@ -162,12 +173,13 @@ func (a *Attempts) ClaimLocation(ctx context.Context, c gate.Case, location targ
 		return err
 	}
 	return a.Ledger.Update(ctx, w.Run.Scope, func(tx *ledger.Tx) error {
-		claims, err := ledger.Locations.All(tx, w.Run.Key())
-		for name, claimed := range claims {
-			if claimed == location && name != w.Item.Name {
-				return taken(w.Run.Scope.ID(name))
-			}
+		key := target.Name(digest.Of(location))
+		switch name, claimed, err := ledger.Claims.Get(tx, w.Run.Key(), key); {
+		case err != nil:
+			return err
+		case claimed && name != w.Item.Name:
+			return taken(w.Run.Scope.ID(name))
 		}
-		return errors.Join(err, ledger.Locations.Put(tx, w.Run.Key(), w.Item.Name, location))
+		return ledger.Claims.Put(tx, w.Run.Key(), key, w.Item.Name)
 	})
 }

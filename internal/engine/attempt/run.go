@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -107,10 +108,13 @@ func (a *Attempts) EndRun(ctx context.Context, c job.Conclusion) (took time.Dura
 
 // noteUnattempted makes a lasting fact of an Apply's word on the Targets for which it opened no attempt.
 func noteUnattempted(tx *ledger.Tx, c job.Conclusion) error {
-	records, err := tx.Records()
 	said := map[target.Name]result.Verdict{}
-	for name, r := range records {
-		if r.Unattempted != nil && len(c.Named) == 0 {
+	if len(c.Named) == 0 {
+		noted, err := tx.Unattempted()
+		if err != nil {
+			return err
+		}
+		for _, name := range noted {
 			said[name] = result.Verdict{}
 		}
 	}
@@ -119,6 +123,7 @@ func noteUnattempted(tx *ledger.Tx, c job.Conclusion) error {
 			said[t.Target] = t.Verdict
 		}
 	}
+	records, err := tx.Only(slices.Collect(maps.Keys(said)))
 	for name, v := range said {
 		if r := records[name]; err == nil && r.NoteApply(record.Unattempted{RunKey: c.Run.Key(), Revision: c.Run.Revision, Verdict: v, At: c.Run.Started}) {
 			err = tx.Put(name, r)

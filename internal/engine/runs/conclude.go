@@ -13,14 +13,18 @@ import (
 	"pinion/internal/rules/target"
 )
 
-// Stale names the consumers that an Apply has left behind, by naming its Targets or through a cycle.
+// Stale names the consumers that an Apply has left behind, by naming its Targets or through a read that sets no order.
 func (r *Runs) Stale(ctx context.Context, s job.Summary) (stale []target.Name, err error) {
 	catalog, err := r.Projects.Catalog(ctx, s.Run)
 	if err != nil {
 		return nil, err
 	}
 	err = r.Ledger.View(ctx, s.Run.Scope, func(tx *ledger.Tx) error {
-		records, err := tx.Records()
+		unfollowing, err := tx.Unfollowing()
+		if err != nil {
+			return err
+		}
+		records, err := tx.Only(catalog.StaleNeeds(s.Named, unfollowing))
 		if stale = catalog.StaleReaders(records); len(s.Named) > 0 {
 			stale = catalog.StaleConsumers(s.Named, records)
 		}

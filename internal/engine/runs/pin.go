@@ -104,7 +104,7 @@ func (r *Runs) pin(ctx context.Context, start job.Start, run *job.Run) (job.Sele
 			Then("Drop the dependencies that others imply, or take the Targets in parts with --target.").Err()
 	}
 	run.Departed = selected.Run.Departed
-	return selected, r.Attempts.KeepSelection(ctx, *run, selected.Items)
+	return selected, errors.Join(r.Attempts.KeepDepartures(ctx, *run, s, selected.Items), r.Attempts.KeepSelection(ctx, *run, selected.Items))
 }
 
 // window is the capacity of all workers together, where that matters.

@@ -9,11 +9,10 @@ import (
 	"path"
 	"slices"
 
-	"pinion/internal/parse/rootscan"
 	"pinion/internal/parse/state"
 	"pinion/internal/rules/change"
 	"pinion/internal/rules/gate"
-	"pinion/internal/rules/target"
+	"pinion/internal/rules/record"
 )
 
 // unknownReads lists what a Plan cannot read yet. Unlike an input, a value that is only planned cannot be handed to
@@ -84,17 +83,9 @@ func (w *Workdir) WarnOfHiddenReads(stored state.State) {
 	if len(locations) == 0 && !w.Target.MayHideReads() {
 		return // Whatever the state shows has been removed since.
 	}
-	for _, read := range stored.Reads {
-		settings := target.Settings{}
-		for name, value := range read.Config {
-			rootscan.Set(settings, name, value)
-		}
-		location, _ := target.Locate(read.Backend, settings, target.Workspace(read.Workspace), w.Target.Root)
-		locations = append(locations, location)
-	}
-	for _, location := range locations {
+	for _, location := range append(locations, record.LocationsRead(stored, w.Target.Root)...) {
 		for _, name := range w.Catalog.Unfollowed(w.Target, location, w.stateFile) {
-			w.Warn(fmt.Sprintf("It reads the state of %s in a way that Pinion cannot see in the configuration, so a change there does not select it. Name %[1]s under depends_on.", name))
+			w.Warn(fmt.Sprintf("It reads the state of %s in a way that Pinion cannot see in the configuration, so a change there may take a second Apply to reach it. Name %[1]s under depends_on.", name))
 		}
 	}
 }

@@ -113,7 +113,7 @@ func (f Findings) Tally() string {
 // Clearance lists the writes in their order. Services are released after what they stand on, and removed before it.
 func (c Case) Clearance(f Findings) *record.Clearance {
 	cleared := &record.Clearance{
-		Inputs: c.Records.Inputs(c.Declaration), Cycle: c.Records.Cycle(c.Declaration), Verifies: c.Verifies(),
+		Inputs: c.Records.Inputs(c.Declaration), Cycle: c.Records.Cycle(c.Declaration), Reading: c.reading(), Verifies: c.Verifies(),
 		Releases: f.Releases, Delegations: f.Delegations, Facts: f.Facts, Changes: c.Changes(f),
 	}
 	if env := c.Run.Environment; c.loosens(cleared.Changes) != "" {
@@ -152,6 +152,24 @@ func (c Case) Clearance(f Findings) *record.Clearance {
 	return cleared
 }
 
+// reading is nil for a root that can have no read. Whatever its state shows has been removed since.
+func (c Case) reading() *record.Reading {
+	scanned := c.Target().ReadLocations()
+	if len(scanned) == 0 && !c.Target().MayHideReads() {
+		return nil
+	}
+	reading := &record.Reading{Scanned: record.PlacesOf(scanned)}
+	for _, read := range c.Declaration.Reads {
+		upstream, _ := c.Catalog.Target(read.Target)
+		if place := cmp.Or(c.Records[read.Target].Place(), record.PlaceOf(upstream.KnownLocation())); len(read.Outputs) == 0 {
+			reading.Whole = append(reading.Whole, place)
+		} else {
+			reading.Partly = append(reading.Partly, place)
+		}
+	}
+	return reading
+}
+
 // ShownKey is the key that the checkout showed, or "" if that is the declared one.
 func (c Case) ShownKey(f Findings) target.StateKey {
 	if f.Key == c.Declaration.StateKey {
@@ -170,7 +188,7 @@ func (c Case) RecordState(r *record.Record, f Findings, j Judgement) {
 	settled := cleared != nil && cleared.Plan == ""
 	seen := c.Declaration.Mode.RunsOpenTofu() && !j.State.Stops() && (settled || !j.Unaccepted && (len(f.Stored.Objects) > 0 || r.Rescued != nil))
 	if seen {
-		r.Observe(f.Stored, f.Stored)
+		r.Take(record.NewSnapshot(f.Stored, f.Stored), f.Today)
 		r.Unadopted = j.Unadopted
 	}
 	if (seen || cleared != nil) && f.MovesFrom == "" {

@@ -25,8 +25,17 @@ type Case struct {
 	// Records holds the Target's own record, those of its upstreams and of departed Targets and, if it is torn
 	// down, all others.
 	Records record.Records
+	// DepartedElsewhere are the Targets of other environments that are no longer declared. They are read only for a Target
+	// that has never written.
+	DepartedElsewhere []Departed
 	// Pipeline is the commit in the environments before this one. It is read only where the Holds are judged.
 	Pipeline pipeline.View
+}
+
+// Departed is a Target that is no longer declared, with its record.
+type Departed struct {
+	ID     target.ID
+	Record record.Record
 }
 
 // Target is as the pinned commit declares it.

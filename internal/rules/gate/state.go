@@ -35,7 +35,7 @@ func (c Case) judgeState(f Findings, j *Judgement) result.Verdict {
 			result.Blocked.For(result.StateOlder, "Its state has gone back to serial %d, but the ledger recorded %d.", stored.Serial, r.State.Serial))
 	case len(stored.Objects) > 0 && stored.Lineage == r.State.Lineage:
 	case len(r.Objects) > 0 && moved.Stops():
-		v = c.accept(j, fmt.Sprintf("it loses track of %s, in the state at %s", known, c.recordedLocation()), moved.Next+" To go on with the state that it names now,", moved)
+		v = c.acceptRelocation(j, f, moved)
 	case len(stored.Objects) > 0:
 	case len(r.Objects) == 0:
 		return c.duplicates(f.Plan)
@@ -60,6 +60,31 @@ func (c Case) accept(j *Judgement, loss, advice string, blocked result.Verdict) 
 	}
 	j.ApprovalReasons, j.Unaccepted = append(j.ApprovalReasons, loss), true
 	return result.Verdict{}
+}
+
+// acceptRelocation needs an approval even for a state with every recorded object, as after a push into an empty backend:
+// without the lineage, nothing shows that it is the latest version.
+func (c Case) acceptRelocation(j *Judgement, f Findings, moved result.Verdict) result.Verdict {
+	r := c.Record()
+	lost := absent(r.Objects, f.Stored.Objects)
+	// An address may now have another object. The IDs show that, but not which address it is.
+	if len(absent(r.IDs, f.Stored.IDs)) > len(lost) {
+		lost = r.Objects
+	}
+	if len(lost) > 0 {
+		return c.accept(j, fmt.Sprintf("it loses track of %s, in the state at %s", problem.Some(lost, 10), c.recordedLocation()), moved.Next+" To go on with the state that it names now,", moved)
+	}
+	moved.Reason += " That one has all of those objects, but another lineage, as after a state push."
+	return c.accept(j, fmt.Sprintf("it leaves the state at %s for the one at %s, which has all of its objects but another lineage", c.recordedLocation(), f.Location),
+		"If you did not copy the state there, undo that change. If you did,", moved)
+}
+
+func absent[T comparable](wanted, from []T) []T {
+	present := make(map[T]bool, len(from))
+	for _, item := range from {
+		present[item] = true
+	}
+	return slices.DeleteFunc(slices.Clone(wanted), func(item T) bool { return present[item] })
 }
 
 // adoption has no words that vary, since it is part of what is approved and the state is recorded meanwhile.
@@ -154,15 +179,29 @@ func (c Case) duplicates(plan change.Plan) result.Verdict {
 	if c.Record().Wrote != "" {
 		return result.Verdict{}
 	}
+	again := func(departed record.Record) string {
+		held := departed.Held()
+		return problem.Some(plan.Addresses(func(ch change.Change) bool { return ch.Has(change.Create) && slices.Contains(held, ch.Address) }), 10)
+	}
 	for _, name := range c.Run.Departed {
 		departed := c.Records[name]
-		again := plan.Addresses(func(ch change.Change) bool {
-			return ch.Has(change.Create) && slices.Contains(departed.Held(), ch.Address)
-		})
-		if len(again) > 0 {
-			return result.Blocked.For(result.WouldDuplicate, "It would create %s, which the removed Target %s still has in its state.", problem.Some(again, 10), name).
+		if objects := again(departed); objects != "" {
+			return result.Blocked.For(result.WouldDuplicate, "It would create %s, which the removed Target %s still has in its state.", objects, name).
 				Then("If these are new objects, retire %s first. If this is a rename, declare\n  state_key: %s", name, cmp.Or(departed.ShownKey, departed.Identity.StateKey))
 		}
+	}
+	for _, departed := range c.DepartedElsewhere {
+		// One whose state a declared Target names has been renamed, and its own environment has yet to apply that.
+		objects, old := again(departed.Record), departed.ID
+		if objects == "" || departed.Record.OnlySeen() || c.Catalog.Owned(departed.Record.Location) {
+			continue
+		}
+		same := fmt.Sprintf("If this is a rename, name it %s again and apply it in %s, which moves the record. Then rename it.", old.Name, c.Run.Environment)
+		if c.Catalog.HasMatrix {
+			same = fmt.Sprintf("If they are the same objects, put the Target back in %s: a row cannot change its environment.", old.Environment)
+		}
+		return result.Blocked.For(result.WouldDuplicate, "It would create %s, which the removed Target %s in %s still has in its state.", objects, old.Name, old.Environment).
+			Then("If these are new objects, declare %s in %s again and retire it first. %s", old.Name, old.Environment, same)
 	}
 	return result.Verdict{}
 }

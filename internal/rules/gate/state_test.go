@@ -104,6 +104,16 @@ func TestJudgeState(t *testing.T) {
 			c.Records["gone"] = record.Record{Objects: addresses{held}, Identity: target.Identity{StateKey: "old-key"}}
 		}
 	}
+	leftStaging := func(r record.Record) edit {
+		return func(c *gate.Case) {
+			c.DepartedElsewhere = []gate.Departed{{ID: target.Scope{Environment: "staging"}.ID("gone"), Record: r}}
+		}
+	}
+	left := record.Record{Objects: addresses{"x.a"}}
+	other, _ := catalogOf(t, nil).Target("other")
+	identified := recorded("db", func(r *record.Record) { r.IDs = []change.Identifier{{Type: "x", ID: "1"}} })
+	pushed := theirs
+	pushed.IDs = []change.Identifier{{Type: "x", ID: "1"}}
 	stateless := func(c *gate.Case) { c.Declaration.Mode = target.Existing }
 	for name, c := range map[string]struct {
 		edits                 edits
@@ -135,6 +145,14 @@ func TestJudgeState(t *testing.T) {
 		"a lost rescue is Blocked":                   {edits: edits{known, rescued}, lost: true, blocked: "cannot read"},
 		"naming it asks to give the rescue up":       {edits: edits{known, rescued, named}, lost: true, asks: "gives up", unaccepted: true},
 		"a departed Target's duplicate is Blocked":   {edits: edits{departed("x.a")}, blocked: "state_key: old-key"},
+		"so is one of another environment":           {edits: edits{leftStaging(left)}, blocked: "removed Target gone in staging"},
+		"but not for other addresses there":          {edits: edits{leftStaging(record.Record{Objects: addresses{"x.b"}})}},
+		"nor if it was only renamed there":           {edits: edits{leftStaging(record.Record{Objects: left.Objects, Location: other.State.Location})}},
+		"nor if it was never taken over":             {edits: edits{leftStaging(record.Record{Objects: left.Objects, Unadopted: true})}},
+		"a pushed state is Blocked as such":          {edits: edits{known, identified, moved}, stored: pushed, blocked: "has all of those objects"},
+		"naming it asks, and claims no loss":         {edits: edits{known, identified, moved, named}, stored: pushed, asks: "has all of its objects", unaccepted: true, unadopted: true},
+		"the same address with another ID is a loss": {edits: edits{known, identified, moved, named}, stored: theirs, asks: "loses track of x.a,", unaccepted: true, unadopted: true},
+		"a partial copy loses only the rest":         {edits: edits{holding("db", "x.a", "x.b"), moved, named}, stored: theirs, asks: "loses track of x.b,", unaccepted: true, unadopted: true},
 		"other addresses are no duplicates":          {edits: edits{departed("x.b")}},
 		"a Target that has written has no duplicate": {edits: edits{holding("db"), departed("x.a")}},
 		"a teardown asks about unseen objects":       {edits: edits{retired, doubted(record.Uncertainty{Step: result.ApplyPlan, InFlight: addresses{"x.b"}})}, asks: "x.b"},

@@ -183,7 +183,7 @@ func (r *Record) succeed(a *Attempt, facts target.Values) {
 	}
 	switch a.Operation {
 	case result.Apply:
-		r.Applied = &Applied{Revision: a.Revision, Fingerprint: a.Fingerprint, Inputs: a.Cleared.Inputs, Cycle: a.Cleared.Cycle}
+		r.Applied = &Applied{Revision: a.Revision, Fingerprint: a.Fingerprint, Inputs: a.Cleared.Inputs, Cycle: a.Cleared.Cycle, Unfollowed: r.unfollowed(a)}
 		r.Succeeded, r.Guard, r.Reaches, r.Left = admitted.Revision, &admitted.Guard, admitted.Reaches, ""
 		r.DependsOn, r.Given, r.Facts = admitted.DependsOn, admitted.Given, target.Merged(facts, a.Cleared.Facts)
 	case result.Destroy:

@@ -16,6 +16,8 @@ import (
 type Clearance struct {
 	Inputs digest.Digest `json:"inputs"`
 	Cycle  digest.Digest `json:"cycle,omitempty"`
+	// Reading is nil if the root reads no other state.
+	Reading *Reading `json:"reading,omitempty"`
 	// Approval is the digest of a plan that needed one.
 	Approval digest.Digest `json:"approval,omitempty"`
 	// Changes means that its writes do more than bring the state up to date.

@@ -102,7 +102,7 @@ func (r *Record) advance(w Write, e Evidence) {
 // learn records what is true however the step is judged.
 func (r *Record) learn(w Write, e Evidence, now time.Time) {
 	if e.State != nil {
-		r.take(*e.State)
+		r.Take(e.State, now)
 	}
 	if e.Rescue != nil {
 		r.Rescued = e.Rescue

@@ -53,6 +53,8 @@ type Record struct {
 
 	// Location is where the state lay. It is zero in a record from before locations were kept.
 	Location target.Location `json:"location,omitzero"`
+	// File is set for a state in the data directory, whose Location is no path that a root could read.
+	File Place `json:"file,omitzero"`
 	// ShownKey is the key that a checkout showed, where that was not the one in Identity.
 	ShownKey target.StateKey `json:"shown_key,omitempty"`
 	// Unadopted means that the state came with objects that the ledger had never seen, and that no plan of it has yet
@@ -71,6 +73,14 @@ type Record struct {
 	// Services are the units whose objects the Target owns.
 	Services []release.Unit `json:"services,omitempty"`
 	HostKeys HostKeys       `json:"host_keys,omitempty"`
+
+	// OutputsChanged is when the ledger last took other Outputs.
+	OutputsChanged time.Time `json:"outputs_changed,omitzero"`
+	// Reads has a place for each terraform_remote_state in the state.
+	Reads []Place `json:"reads,omitempty"`
+	// Missed are the Targets, of any environment, whose outputs have changed since Applied read them without following them.
+	// The ledger works that out as it reads the record.
+	Missed []target.ID `json:"-"`
 
 	Uncertain *Uncertainty `json:"uncertain,omitempty"`
 	Rescued   *Rescue      `json:"rescued,omitempty"`
@@ -113,6 +123,7 @@ type Applied struct {
 	Fingerprint fingerprint.Fingerprint `json:"fingerprint"`
 	Inputs      digest.Digest           `json:"inputs"`
 	Cycle       digest.Digest           `json:"cycle,omitempty"`
+	Unfollowed  *Unfollowed             `json:"unfollowed,omitempty"`
 }
 
 // Output is an output as consumers see it. A sensitive one has no value here: it stays in the state, and its

@@ -18,12 +18,14 @@ type Snapshot struct {
 	IDs     []change.Identifier `json:"ids,omitempty"`
 	Plain   target.Values       `json:"plain,omitempty"`
 	// Kept says of each sensitive output whether it has the value that it had before.
-	Kept map[string]bool `json:"kept,omitempty"`
+	Kept  map[string]bool `json:"kept,omitempty"`
+	Reads []Place         `json:"reads,omitempty"`
 }
 
 // NewSnapshot takes a state. Before is that state as it was ahead of the write, or the same one.
 func NewSnapshot(now, before state.State) *Snapshot {
 	s := &Snapshot{Mark: now.Mark, Before: before.Mark, Objects: now.Objects, IDs: now.IDs, Plain: target.Values{}, Kept: map[string]bool{}}
+	s.Reads = PlacesOf(LocationsRead(now, ""))
 	for name, o := range now.Outputs {
 		if o.Sensitive {
 			s.Kept[name] = string(before.Outputs[name].Value) == string(o.Value)
@@ -34,7 +36,7 @@ func NewSnapshot(now, before state.State) *Snapshot {
 	return s
 }
 
-// Observe records the stored state. Before is as for NewSnapshot.
+// Observe is Take for a record that will not be stored. Before is as for NewSnapshot.
 func (r *Record) Observe(now, before state.State) { r.take(*NewSnapshot(now, before)) }
 
 func (r *Record) take(s Snapshot) {
@@ -54,6 +56,7 @@ func (r *Record) take(s Snapshot) {
 		}
 	}
 	r.State, r.Objects, r.IDs, r.Outputs, r.Rescued, r.Distrusted = s.Mark, s.Objects, s.IDs, outputs, nil, state.Mark{}
+	r.Reads = s.Reads
 }
 
 // Rescue is a state that the backend refused, kept until someone pushes it.

@@ -83,6 +83,17 @@ func (r *Registry) Elsewhere(name target.Name) target.Environment {
 	return ""
 }
 
+// Keeps reports whether the commit still has the Target whose record is in another environment, there or wherever that
+// record will move. An environment whose matrix has errors keeps all of its Targets.
+func (r *Registry) Keeps(other target.ID) bool {
+	if !r.HasMatrix {
+		_, here := r.Target(other.Name)
+		return here || r.placed[other.Name] != ""
+	}
+	rows, declared := r.rowsElsewhere[other.Environment]
+	return declared && (rows == nil || rows[other.Name])
+}
+
 // Others lists the environments beside this one, in a repository without a matrix.
 func (r *Registry) Others() []target.Environment {
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(maps.Values(r.placed))), func(env target.Environment) bool { return env == r.Environment })

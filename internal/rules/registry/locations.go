@@ -54,7 +54,7 @@ func (reg *Registry) shared(t *Target, other owner) problem.Problem {
 // locations refuses a state that two Targets share, here or with another environment, and a service too. That
 // environment's other problems are its own.
 func (l *loader) locations() {
-	l.besideElsewhere = map[string]target.ID{}
+	l.besideElsewhere, l.rowsElsewhere = map[string]target.ID{}, map[target.Environment]map[target.Name]bool{}
 	for _, env := range l.settings.Environments(l.tree) {
 		if env == l.Environment {
 			continue
@@ -64,8 +64,13 @@ func (l *loader) locations() {
 		other.targets()
 		l.fail(other.err)
 		l.refuseSharedServices(other)
+		rows := map[target.Name]bool{}
+		if l.rowsElsewhere[env] = rows; len(other.problems) > 0 {
+			l.rowsElsewhere[env] = nil
+		}
 		for i := range other.Targets {
 			t := &other.Targets[i]
+			rows[t.Name] = true
 			if l.own(other.Registry, t); t.State.Beside != "" {
 				l.besideElsewhere[t.State.Beside] = other.ID(t.Name)
 			}

@@ -78,7 +78,7 @@ func (l *loader) findReads(t *Target, beside map[string][]target.Name) map[targe
 		foreign, isForeign := l.besideElsewhere[location.Path]
 		switch {
 		case !known && len(declared) == 0:
-			t.Warnings.Add(found.At, fmt.Sprintf("Only a run can tell which state this reads, so a change to that state does not select %s.", t.Name),
+			t.Warnings.Add(found.At, fmt.Sprintf("Only a run can tell which state this reads, so a change to that state may take a second Apply to reach %s.", t.Name),
 				"If it is another Target's, name that Target under depends_on.")
 		case location.Backend == target.LocalBackend && len(beside[location.Path]) == 1 && known:
 			if add(beside[location.Path][0], found, true); tree.Within("..", location.Path) {
@@ -98,12 +98,10 @@ func (l *loader) findReads(t *Target, beside map[string][]target.Name) map[targe
 				}
 			}
 		default:
+			// A read of another environment's state sets no order. The reader's record notes it.
 			for _, o := range owners {
 				if o.Environment == l.Environment {
 					add(o.Name, found, false)
-				} else {
-					t.Warnings.Add(found.At, fmt.Sprintf("This reads the state of %s in %s. A run covers one environment, so a change there does not select %s.", o.Name, o.Environment, t.Name),
-						fmt.Sprintf("After such a change, apply %s with --target.", t.Name))
 				}
 			}
 		}
@@ -131,7 +129,7 @@ func (t *Target) MayHideReads() bool {
 // ownersNear lists the Targets whose state a location may be. A server that is spelt alike settles a tie.
 func (reg *Registry) ownersNear(location target.Location) []owner {
 	owners := slices.DeleteFunc(slices.Clone(reg.owners[location.Path]), func(o owner) bool {
-		return !o.location.MayBe(location) || o.location.Container == inDataDir
+		return !o.location.MayBe(location) || o.location.Container == DataDirectory
 	})
 	if exact := slices.DeleteFunc(slices.Clone(owners), func(o owner) bool { return o.location != location }); len(exact) > 0 {
 		return exact

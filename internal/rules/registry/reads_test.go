@@ -65,9 +65,10 @@ func TestAReadThatIsNotFollowedIsNamed(t *testing.T) {
 	rows := withRows("namespace: app, "+placed, "namespace: network, state_key: net, "+placed).
 		With(files{rootFile: remoteState("n", "s3", `bucket = "b", key = "net"`), "targets/network/main.tf": inBucket("b", "net")})
 	refused(t, rows, rootFile+":2: app depends on network, which has a higher order.")
-	wantWarnings(t, rows.With(files{
+	across := app(t, rows.With(files{
 		prodFile: matrix("namespace: app, " + placed), "topology/shared/resource-matrix.yaml": matrix("namespace: network, state_key: net, account: one, " + placed),
-	}), rootFile+":2: This reads the state of network in shared.")
+	}))
+	sameJSON(t, []any{across.DependsOn, across.Reads, across.ReadLocations()}, `[[], null, [{"backend": "s3", "container": "b", "path": "net"}]]`)
 }
 
 func TestAReadOfAStateAboveTheRepositoryIsRefused(t *testing.T) {

@@ -92,6 +92,8 @@ type Registry struct {
 	placed Placement
 	// owners are the Targets of every environment whose state's location is known, by that location's path.
 	owners map[string][]owner
+	// rowsElsewhere are the Targets of each other environment, or nil for one whose declarations have errors.
+	rowsElsewhere map[target.Environment]map[target.Name]bool
 }
 
 // Target finds a Target by name.

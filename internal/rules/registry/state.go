@@ -36,8 +36,8 @@ func (t *Target) KnownLocation() target.Location {
 	return t.State.Location
 }
 
-// inDataDir is the container of the states that Pinion keeps itself.
-const inDataDir = "data directory"
+// DataDirectory is the container of the states that Pinion keeps itself.
+const DataDirectory = "data directory"
 
 func (r *resolution) state(variables target.Values) {
 	t := r.t
@@ -52,7 +52,7 @@ func (r *resolution) state(variables target.Values) {
 	if t.InDataDir() {
 		beside, _ := target.Locate(target.LocalBackend, settings, t.Workspace, t.Root)
 		t.State.Beside = beside.Path
-		t.State.Location = target.Location{Backend: target.LocalBackend, Container: inDataDir, Path: string(t.StateKey)}
+		t.State.Location = target.Location{Backend: target.LocalBackend, Container: DataDirectory, Path: string(t.StateKey)}
 		if !t.Workspace.IsDefault() {
 			t.State.Location.Path += " " + t.Workspace.Name()
 		}

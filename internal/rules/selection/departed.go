@@ -83,3 +83,10 @@ func Departed(name target.Name, r record.Record) result.Verdict {
 		Then("To destroy them, declare the Target again with retire: true and a permission file. If it was renamed, give the new Target the same backend and workspace, and\n  state_key: %s",
 			cmp.Or(r.ShownKey, r.Identity.StateKey))
 }
+
+// LeftElsewhere reports whether a Target with a record in another environment is no longer declared. As in this
+// environment, that is judged against main's head, and against what a planned branch removes.
+func (s Situation) LeftElsewhere(id target.ID) bool {
+	removed := s.Branch && s.Base != nil && s.Base.Keeps(id)
+	return !s.Pinned.Keeps(id) && (removed || !cmp.Or(s.Head, s.Pinned).Keeps(id))
+}

@@ -2,6 +2,7 @@ package selection_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"pinion/internal/rules/digest"
@@ -50,5 +51,22 @@ output "used" { value = data.terraform_remote_state.other.outputs.used }`, own, 
 	output("used")
 	if why, stale := c.Outstanding("a", records, nil), c.StaleReaders(records); why != "a state that it reads in a cycle changed" || c.HoldsUp("a", records, nil) != "" || len(stale) != 1 || stale[0] != target.Name("a") {
 		t.Errorf("got %q, with %q stale", why, stale)
+	}
+	if needs := c.StaleNeeds(nil, nil); !slices.Contains(needs, "a") || !slices.Contains(needs, "b") || slices.Contains(needs, "c") {
+		t.Errorf("finding that out needs the records of %q", needs)
+	}
+}
+
+func TestAReaderIsBehindAStateThatItDoesNotFollow(t *testing.T) {
+	s := situationOf(t, nil)
+	c, db := s.Pinned, s.Records["db"]
+	db.Missed = []target.ID{target.Scope{Environment: "prod"}.ID("app")}
+	s.Records["db"] = db
+	if why := c.Outstanding("db", s.Records, nil); why != "it reads the state of app in prod, whose outputs changed" || c.HoldsUp("db", s.Records, nil) != "" {
+		t.Errorf("got %q", why)
+	}
+	got := fmt.Sprint(c.StaleReaders(s.Records), c.StaleConsumers([]target.Name{"app"}, s.Records), c.StaleConsumers([]target.Name{"net"}, s.Records))
+	if got != "[db] [db] []" {
+		t.Errorf("stale are %s", got)
 	}
 }

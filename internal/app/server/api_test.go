@@ -50,6 +50,14 @@ func TestListIsPagedUnasked(t *testing.T) {
 	}
 }
 
+func TestAPageEndsWithAllResourcesOfItsLastID(t *testing.T) {
+	w := newWorld(token)
+	w.resources = []inventory.Resource{{ID: 1}, {ID: 2}, {ID: 2}, {ID: 3}}
+	if p := decode[page](t, w.ask("GET", "/api/resources?limit=2", ""), 200); len(p.Resources) != 3 || p.Next != 2 {
+		t.Errorf("got %d resources and next %d", len(p.Resources), p.Next)
+	}
+}
+
 func TestEmptyListRepeatsItsFilters(t *testing.T) {
 	got := decode[map[string]any](t, newWorld(token).ask("GET", "/api/resources?app=a&type=native&provider=p", ""), 200)
 	if want := (map[string]any{"application": "a", "type": "native", "provider": "p", "resources": []any{}}); !reflect.DeepEqual(got, want) {

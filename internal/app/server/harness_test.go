@@ -67,7 +67,7 @@ func (w *world) Take(project target.Project, header http.Header, _ []byte) error
 
 func (w *world) ResourcesAfter(_ context.Context, filter inventory.Filter, after inventory.ID, limit int) ([]inventory.Resource, error) {
 	chosen := slices.DeleteFunc(slices.Clone(w.resources), func(r inventory.Resource) bool { return !filter.Matches(r) || r.ID <= after })
-	return chosen[:min(limit, len(chosen))], w.broken
+	return inventory.Page(chosen, limit), w.broken
 }
 
 func (w *world) Resource(_ context.Context, id inventory.ID) (inventory.Resource, error) {

@@ -44,7 +44,8 @@ func (s api) list(w http.ResponseWriter, r *http.Request) error {
 		Resources: append([]inventory.Resource{}, resources...),
 	}
 	if len(resources) > q.limit {
-		p.Resources, p.Next = resources[:q.limit], resources[q.limit-1].ID
+		p.Resources = inventory.Page(resources, q.limit)
+		p.Next = p.Resources[len(p.Resources)-1].ID
 	}
 	return reply(w, http.StatusOK, p)
 }

@@ -85,6 +85,9 @@ func plan(ctx context.Context, w *workdir.Workdir, p *Preview) (err error) {
 	p.Unmasked = planned.JSON
 	p.Text, p.JSON = w.Show(p.Plan, planned)
 	w.WarnOfCheckout(planned.Plan)
+	if planned.JSON != nil {
+		p.Stored.Reads = state.PlannedReads(planned.JSON) // An empty plan is not applied, so no state would show a new read.
+	}
 	w.WarnOfHiddenReads(p.Stored)
 	if r := w.Record(); len(p.Stored.Objects) == 0 && len(p.Plan.Changes) > 0 && r.Wrote == "" && !r.Holds() {
 		return lookElsewhere(ctx, w, root, p.Plan)

@@ -136,9 +136,9 @@ func (s *Settings) repoAt(location string) (string, error) {
 	if home := s.web.Host; s.assumed && !slices.Contains([]string{home, "www." + home, "ssh." + home, "altssh." + home}, strings.ToLower(at.Host)) {
 		return "", fmt.Errorf("the repository is not on %s, where the token would go: set %s to the address of its forge", home, urlVariable)
 	}
-	repo := strings.TrimSuffix(strings.Trim(at.Path, "/"), ".git")
+	repo := repoPath(at)
 	// A forge installed below a path has that in its HTTP addresses only.
-	if below, ok := strings.CutPrefix("/"+repo, s.web.Path+"/"); ok && strings.HasPrefix(at.Protocol, "http") {
+	if below, ok := strings.CutPrefix("/"+repo, s.web.Path+"/"); ok && overHTTP(at) {
 		repo = below
 	}
 	if !repoForm.MatchString(repo) || !s.Kind.Fits(repo) {
@@ -146,3 +146,9 @@ func (s *Settings) repoAt(location string) (string, error) {
 	}
 	return repo, nil
 }
+
+func repoPath(at *transport.Endpoint) string {
+	return strings.TrimSuffix(strings.Trim(at.Path, "/"), ".git")
+}
+
+func overHTTP(at *transport.Endpoint) bool { return strings.HasPrefix(at.Protocol, "http") }

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -59,7 +58,7 @@ func openForge(projects source.Projects, locations map[target.Project]string) (*
 	for project, location := range locations {
 		if err == nil {
 			f.repos[project], err = settings.Open(location)
-			f.visibilities[project] = &visibility{address: cloneAddress(location, cmp.Or(strings.TrimSpace(os.Getenv("PINION_FORGE_URL")), settings.Kind.Home()))}
+			f.visibilities[project] = &visibility{forge: settings, location: location}
 		}
 	}
 	return f, err

@@ -154,7 +154,7 @@ func (w *worker) unmet(plan versionPlan, v version) (d differences) {
 	return d
 }
 
-// stale lists what only a new deployment can mend.
+// stale lists what only a new deployment can fix.
 func (w *worker) stale(plan versionPlan, live serving) (d differences) {
 	d.compare("content", shown(w.content(live)), shown(w.code.tag))
 	d = append(d, w.unmet(plan, live.version)...)

@@ -93,7 +93,7 @@ func (s *service) checkAdmitted(ctx context.Context, live, next *runpb.Service) 
 		return nil
 	}
 	if !live.InvokerIamDisabled {
-		// Any other failure may be the very thing that the release mends.
+		// Any other failure may be the very thing that the release fixes.
 		if code, _ := s.fetch(ctx, live.Uri+s.spec.Health.Path, ""); code != http.StatusUnauthorized && code != http.StatusForbidden {
 			return nil
 		}

@@ -46,7 +46,7 @@ func (s *Settings) open(location string) (_ adapter, err error) {
 	return connect(s.Kind, access, s.app)
 }
 
-// ReadEvent checks a webhook's signature, and says what is worth a look. Its only error is forge.ErrUnsigned.
+// ReadEvent checks a webhook's signature, and says what to poll. Its only error is forge.ErrUnsigned.
 func (s *Settings) ReadEvent(header http.Header, body []byte) (forge.Hint, error) {
 	switch {
 	case s.HookSecret == "":

@@ -134,7 +134,7 @@ func failure(err error) error {
 	return fmt.Errorf("the ledger failed: %w", err)
 }
 
-// encode gives text that PostgreSQL accepts, since JSON escapes NUL and mends broken UTF-8.
+// encode gives text that PostgreSQL accepts, since JSON escapes NUL and repairs broken UTF-8.
 func encode[T any](value T) string {
 	data, err := json.Marshal(value)
 	if err != nil {

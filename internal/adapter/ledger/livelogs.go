@@ -28,7 +28,7 @@ func (t *Tx) AppendLog(name target.Name, attempt int, step result.StepName, said
 	return t.exec(`DELETE FROM live_logs WHERE `+ofLiveStep+` AND position < $6`, name, attempt, step, said.End()-keptLive)
 }
 
-// livePiece holds bytes, since JSON would mend a text that is not UTF-8, and so change its length.
+// livePiece holds bytes, since JSON would repair a text that is not UTF-8, and so change its length.
 type livePiece struct {
 	From int64  `json:"from"`
 	Text []byte `json:"text"`

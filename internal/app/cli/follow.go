@@ -162,9 +162,9 @@ func (f *follower) prompt(id target.ID, s job.SlotStatus) {
 	}
 }
 
-// lookAtCheckout warns of what a run will not see, and returns the checkout. That is zero if --repo is none, or the
+// inspectCheckout warns of what a run will not see, and returns the checkout. That is zero if --repo is none, or the
 // project was named without it.
-func (f *follower) lookAtCheckout(ctx context.Context, looking *sync.WaitGroup) checkout {
+func (f *follower) inspectCheckout(ctx context.Context, looking *sync.WaitGroup) checkout {
 	top, err := f.top()
 	if err != nil || f.project != "" && !f.local && !f.flags.Changed("repo") {
 		return checkout{}

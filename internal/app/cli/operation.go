@@ -91,7 +91,7 @@ func (o *operation) run(ctx context.Context) (run result.Run, err error) {
 	var looking sync.WaitGroup
 	defer looking.Wait()
 	f := o.newFollower()
-	if o.checkout = f.lookAtCheckout(ctx, &looking); o.kind == result.Plan && o.ref == "" {
+	if o.checkout = f.inspectCheckout(ctx, &looking); o.kind == result.Plan && o.ref == "" {
 		request.Ref = string(o.checkout.head)
 	}
 	if o.untrusted {

@@ -75,5 +75,5 @@ func (m *Metrics) Wait(provider string, state inventory.ExternalState, took time
 // Temporal is the handler for the options of a Temporal client.
 func (m *Metrics) Temporal() client.MetricsHandler { return tagged{families: m.temporal} }
 
-// label mends bytes that are not UTF-8, at which the Prometheus client panics.
+// label replaces bytes that are not UTF-8, at which the Prometheus client panics.
 func label[T ~string](value T) string { return strings.ToValidUTF8(string(value), "\uFFFD") }

@@ -24,7 +24,7 @@ const (
 	beatsToWait = 4
 )
 
-// MismatchError is a worker whose ledger or projects are not those of another in its namespace. No restart mends that.
+// MismatchError is a worker whose ledger or projects are not those of another in its namespace. No restart fixes that.
 type MismatchError struct{ error }
 
 // Join proves that this worker has the ledger and the projects of every live worker in the namespace, and shows it to

@@ -20,9 +20,9 @@ type command struct {
 	ignored string
 }
 
-// hear carries out the new commands, and reports whether one has asked for another Plan. Someone who may not push gets
+// runCommands carries out the new commands, and reports whether one has asked for another Plan. Someone who may not push gets
 // no answer, so that a stranger cannot make Pinion write.
-func (p pullLook) hear(ctx context.Context) (planAgain bool, _ error) {
+func (p pullLook) runCommands(ctx context.Context) (planAgain bool, _ error) {
 	commands, err := p.newCommands(ctx)
 	if err != nil {
 		return false, err
@@ -87,7 +87,7 @@ func (p pullLook) decide(ctx context.Context, v gate.Vouched) (ignored string, _
 		case ignored != "" || err != nil:
 			return ignored, err
 		case by != "":
-			// A slot that has ended needs no word, and must not hold up the commands after this one.
+			// A slot that has ended needs no signal, and must not hold up the commands after this one.
 			if running, err := p.Scheduler.Running(ctx, id.Slot()); !running {
 				return "", err
 			}

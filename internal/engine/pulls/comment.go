@@ -11,8 +11,8 @@ import (
 	"pinion/internal/rules/result"
 )
 
-// say edits the comment if the report has news. The first comment waits for some, since only it notifies anyone.
-func (p pullLook) say(ctx context.Context, report forge.Report) error {
+// updateComment edits the comment if the report has news. The first comment waits for some, since only it notifies anyone.
+func (p pullLook) updateComment(ctx context.Context, report forge.Report) error {
 	n, ours := &p.notes.now, forge.Ours(p.comments)
 	report.Notes, p.seen.Stands = n.Answers, string(report.Operation)+" of "+report.Revision.Short()+": "+report.Status().Summary
 	gist := report.Gist()

@@ -38,7 +38,7 @@ func (l *look) atMain(ctx context.Context) error {
 		}
 	}
 	var start []job.Start
-	var tells []func() error
+	var setStatuses []func() error
 	moved := main.Newest().Revision != before || main.Unread != wasUnread
 	for _, round := range l.unsettled(ctx, main) {
 		report, due, err := l.advance(ctx, round, main.Newest())
@@ -55,7 +55,7 @@ func (l *look) atMain(ctx context.Context) error {
 				main.Owed = append(main.Owed, merge.Number)
 			}
 			round.Told, moved = "", moved || round.Operation != result.Plan && report.Outcome != result.Running
-			tells = append(tells, func() error { return l.tell(ctx, round, report) })
+			setStatuses = append(setStatuses, func() error { return l.setStatus(ctx, round, report) })
 		}
 	}
 	if l.hurry(ctx, main.Applies); moved {
@@ -65,8 +65,8 @@ func (l *look) atMain(ctx context.Context) error {
 		return err
 	}
 	l.seen.Start = start
-	for _, tell := range tells {
-		unread = errors.Join(unread, tell())
+	for _, set := range setStatuses {
+		unread = errors.Join(unread, set())
 	}
 	if !l.watch.OnlyRuns {
 		unread = errors.Join(unread, l.findMerged(ctx, main), l.findOpen(ctx, main))
@@ -147,13 +147,13 @@ func (l *look) unsettled(ctx context.Context, main *forge.MainNotes) (rounds []*
 }
 
 // adopt follows the newest whole Apply of the round's commit, whoever started it. So a commit that CI has applied is not
-// applied again, and a failure that someone has mended with starter apply turns green. One from before the previous
+// applied again, and a failure that someone has fixed with starter apply turns green. One from before the previous
 // head says nothing of today: main has been put back.
 func (l *look) adopt(ctx context.Context, round *forge.Round) {
 	for i := range round.Runs {
 		run, scope := &round.Runs[i], l.scope(round.Runs[i].Environment)
 		var newest result.RunID
-		// A ledger that is away shows in the next step.
+		// An unreachable ledger is reported in the next step.
 		_ = l.Reader.Ledger.View(ctx, scope, func(tx *ledger.Tx) (err error) {
 			newest, err = tx.NewestOf(round.MainSince, job.Request{}.Work(round.Operation, round.Revision), job.Request{All: true}.Work(round.Operation, round.Revision))
 			return err
@@ -161,8 +161,8 @@ func (l *look) adopt(ctx context.Context, round *forge.Round) {
 		if newest == "" || newest == run.ID {
 			continue
 		}
-		own, unknown := l.standing(ctx, round.Operation, scope, run.ID)
-		other, err := l.standing(ctx, round.Operation, scope, newest)
+		own, unknown := l.resultSoFar(ctx, round.Operation, scope, run.ID)
+		other, err := l.resultSoFar(ctx, round.Operation, scope, newest)
 		if unknown == nil && err == nil && other.Outcome != "" && (own.Outcome == "" || own.Revision != "") {
 			*run, round.Ended = forge.Run{Environment: run.Environment, ID: newest, Pinned: true}, false
 		}

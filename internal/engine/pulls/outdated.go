@@ -57,8 +57,8 @@ func (p pullLook) workedOn(ctx context.Context, plan forge.Round) (worked bool, 
 	return worked, err
 }
 
-// suspend ends a look that has failed. If the Plan may be outdated, its status is pending until a later look can tell.
-func (p pullLook) suspend(ctx context.Context) error {
+// markUnchecked ends a look that has failed. If the Plan may be outdated, its status is pending until a later look can tell.
+func (p pullLook) markUnchecked(ctx context.Context) error {
 	// What this look has noted is dropped, so that the next one carries out the same commands.
 	notes, err := read(ctx, p.look, p.notes.subject)
 	plan := &notes.now.Plan
@@ -76,5 +76,5 @@ func (p pullLook) suspend(ctx context.Context) error {
 	if err := notes.keep(ctx); err != nil {
 		return err
 	}
-	return errors.Join(p.tell(ctx, plan, report), notes.keep(ctx))
+	return errors.Join(p.setStatus(ctx, plan, report), notes.keep(ctx))
 }

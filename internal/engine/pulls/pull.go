@@ -55,10 +55,10 @@ func (l *look) atPull(ctx context.Context) (err error) {
 	}
 	var again bool
 	if p.comments, err = l.forge.Comments(ctx, p.pull.Number); err == nil {
-		again, err = p.hear(ctx)
+		again, err = p.runCommands(ctx)
 	}
 	if err != nil {
-		return errors.Join(err, p.suspend(ctx))
+		return errors.Join(err, p.markUnchecked(ctx))
 	}
 	if p.pull.State == forge.Merged {
 		return p.merged(ctx)
@@ -81,7 +81,7 @@ func (p pullLook) open(ctx context.Context, again bool) error {
 	}
 	report, start, err := p.currentPlan(ctx, again)
 	if err != nil {
-		return errors.Join(err, p.suspend(ctx))
+		return errors.Join(err, p.markUnchecked(ctx))
 	}
 	if pruned(report) {
 		return p.notes.keep(ctx) // The status and the comment stand.
@@ -94,9 +94,9 @@ func (p pullLook) open(ctx context.Context, again bool) error {
 	p.seen.Start = start
 	if report.Outcome.Good() {
 		// A green status may merge the pull request at once, and its Apply needs the review that the comment makes.
-		return errors.Join(p.say(ctx, report), p.tell(ctx, plan, report), p.notes.keep(ctx))
+		return errors.Join(p.updateComment(ctx, report), p.setStatus(ctx, plan, report), p.notes.keep(ctx))
 	}
-	return errors.Join(p.tell(ctx, plan, report), p.say(ctx, report), p.notes.keep(ctx))
+	return errors.Join(p.setStatus(ctx, plan, report), p.updateComment(ctx, report), p.notes.keep(ctx))
 }
 
 // notePipeline has the status set again in a new pipeline, which could otherwise pass whatever the Plan has found.
@@ -155,7 +155,7 @@ func (p pullLook) fork(ctx context.Context) error {
 	if err := p.notes.keep(ctx); err != nil {
 		return err
 	}
-	return errors.Join(p.tell(ctx, plan, report), p.say(ctx, report), p.notes.keep(ctx))
+	return errors.Join(p.setStatus(ctx, plan, report), p.updateComment(ctx, report), p.notes.keep(ctx))
 }
 
 // merged shows the Apply that brought the merge. Main's workflow starts that, and wakes this one with its news.
@@ -187,5 +187,5 @@ func (p pullLook) merged(ctx context.Context) error {
 	if p.seen.Done = round.Ended; err != nil || pruned(report) || len(start) > 0 {
 		return err
 	}
-	return errors.Join(p.say(ctx, report), p.notes.keep(ctx))
+	return errors.Join(p.updateComment(ctx, report), p.notes.keep(ctx))
 }

@@ -98,8 +98,8 @@ func pruned(r forge.Report) bool {
 	return slices.ContainsFunc(r.Sections, func(s forge.Section) bool { return s.Cause == result.Pruned })
 }
 
-// tell sets the commit's status, if the report has news.
-func (l *look) tell(ctx context.Context, round *forge.Round, report forge.Report) error {
+// setStatus sets the commit's status, if the report has news.
+func (l *look) setStatus(ctx context.Context, round *forge.Round, report forge.Report) error {
 	gist := report.Gist()
 	if round.Told == gist {
 		return nil
@@ -115,7 +115,7 @@ func (l *look) tell(ctx context.Context, round *forge.Round, report forge.Report
 
 // withdraw names the runs of a Plan that goes on, and says on its commit that they are cancelled: that would otherwise
 // stay pending.
-func (l *look) withdraw(ctx context.Context, round forge.Round, tell bool) (runs []result.RunID) {
+func (l *look) withdraw(ctx context.Context, round forge.Round, setStatus bool) (runs []result.RunID) {
 	if round.Ended || round.Revision == "" {
 		return nil
 	}
@@ -124,9 +124,9 @@ func (l *look) withdraw(ctx context.Context, round forge.Round, tell bool) (runs
 			runs = append(runs, run.ID)
 		}
 	}
-	if tell {
+	if setStatus {
 		// Nothing depends on that commit any more, and the forge may have forgotten it.
-		_ = l.tell(ctx, &round, forge.Report{Operation: round.Operation, Revision: round.Revision, Verdict: forge.Withdrawn})
+		_ = l.setStatus(ctx, &round, forge.Report{Operation: round.Operation, Revision: round.Revision, Verdict: forge.Withdrawn})
 	}
 	return runs
 }

@@ -19,7 +19,7 @@ func (l *look) follow(ctx context.Context, round forge.Round, run *forge.Run, ne
 	if i := slices.IndexFunc(l.watch.Refused, func(r job.Refused) bool { return r.Run == run.ID }); i >= 0 {
 		run.Refused = result.Failed.Because("%s", l.watch.Refused[i].Verdict.Reason)
 	}
-	found, err := l.standing(ctx, round.Operation, l.scope(run.Environment), run.ID)
+	found, err := l.resultSoFar(ctx, round.Operation, l.scope(run.Environment), run.ID)
 	if err != nil {
 		return result.Run{}, false, err
 	}
@@ -27,7 +27,7 @@ func (l *look) follow(ctx context.Context, round forge.Round, run *forge.Run, ne
 	run.Pinned = run.Pinned || pinned
 	switch {
 	case found.Outcome == "":
-		return l.unbegun(ctx, round, *run, newest)
+		return l.followUnstarted(ctx, round, *run, newest)
 	case pinned && (found.Revision != round.Revision || found.Operation != round.Operation):
 		found = result.Run{Verdict: forge.Lost(round.Operation)} // Someone has given its ID to another run.
 	case round.Operation == result.Plan && found.Outcome.Final():
@@ -36,8 +36,8 @@ func (l *look) follow(ctx context.Context, round forge.Round, run *forge.Run, ne
 	return found, false, nil
 }
 
-// unbegun is follow for a run that is not going on, and of which the ledger has nothing.
-func (l *look) unbegun(ctx context.Context, round forge.Round, run forge.Run, newest forge.Round) (_ result.Run, due bool, _ error) {
+// followUnstarted is follow for a run that is not going on, and of which the ledger has nothing.
+func (l *look) followUnstarted(ctx context.Context, round forge.Round, run forge.Run, newest forge.Round) (_ result.Run, due bool, _ error) {
 	due, verdict := run.Unbegun(time.Now())
 	if verdict.Outcome.Final() || round.Operation == result.Plan || !newest.Began.After(round.Began) {
 		return result.Run{Verdict: verdict}, due, nil
@@ -62,7 +62,7 @@ func (l *look) overtaken(ctx context.Context, op result.Operation, successor *fo
 	run := result.Run{Verdict: result.Superseded.For(result.MainMoved, "A newer commit came before this one was applied.")}
 	switch {
 	case successor != nil && successor.Pinned:
-		replacement, err := l.standing(ctx, op, l.scope(successor.Environment), successor.ID)
+		replacement, err := l.resultSoFar(ctx, op, l.scope(successor.Environment), successor.ID)
 		if replacement.Outcome != "" {
 			run.Replacement = &replacement
 		}
@@ -73,9 +73,9 @@ func (l *look) overtaken(ctx context.Context, op result.Operation, successor *fo
 	return run, nil
 }
 
-// standing is a run's result so far, with those that have taken over from it. It is zero for a run that is not going on,
+// resultSoFar is a run's result so far, with those that have taken over from it. It is zero for a run that is not going on,
 // and of which the ledger has nothing.
-func (l *look) standing(ctx context.Context, op result.Operation, scope target.Scope, id result.RunID) (result.Run, error) {
+func (l *look) resultSoFar(ctx context.Context, op result.Operation, scope target.Scope, id result.RunID) (result.Run, error) {
 	if run, known := l.runs[id]; known || id == "" {
 		return run, nil
 	}
@@ -88,7 +88,7 @@ func (l *look) standing(ctx context.Context, op result.Operation, scope target.S
 	}
 	if run.Operation = cmp.Or(run.Operation, op); run.SupersededBy != "" {
 		var replacement result.Run
-		if replacement, err = l.standing(ctx, op, scope, run.SupersededBy); replacement.Outcome == "" {
+		if replacement, err = l.resultSoFar(ctx, op, scope, run.SupersededBy); replacement.Outcome == "" {
 			replacement.Verdict = forge.Lost(op)
 		}
 		replacement.Run, run.Replacement = run.SupersededBy, &replacement

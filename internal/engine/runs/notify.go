@@ -80,7 +80,7 @@ func (r *Runs) notify(ctx context.Context, run job.Run, told notice.Told, word f
 		if _, worthSending := word(news); !worthSending {
 			return tx.Tell(news)
 		}
-		marks = sending(news)
+		marks = sendingMarks(news)
 		return tx.Tell(marks)
 	})
 	n, worthSending := word(news)
@@ -92,11 +92,11 @@ func (r *Runs) notify(ctx context.Context, run job.Run, told notice.Told, word f
 		format = notice.Slack
 	}
 	if err = endpoint.Post(ctx, strings.TrimSpace(address), n.Body(cmp.Or(settings.Notices.Format, format))); err == nil {
-		_ = r.settle(ctx, run.Scope, marks, news) // At worst it is sent once more.
+		_ = r.replaceMarks(ctx, run.Scope, marks, news) // At worst it is sent once more.
 		return nil
 	}
 	for topic := range news {
 		news[topic] = before[topic]
 	}
-	return errors.Join(err, r.settle(ctx, run.Scope, marks, news))
+	return errors.Join(err, r.replaceMarks(ctx, run.Scope, marks, news))
 }

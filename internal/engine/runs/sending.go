@@ -11,9 +11,9 @@ import (
 	"pinion/internal/rules/target"
 )
 
-// sending stands in the ledger for news that is on its way. It equals nothing that can be said, so if the worker dies,
-// the next try finds the news untold.
-func sending(news notice.Told) notice.Told {
+// sendingMarks are stored in the ledger while a notice is being sent. They equal no notice's digest, so if the worker dies,
+// the next try sends it again.
+func sendingMarks(news notice.Told) notice.Told {
 	marks, mark := notice.Told{}, digest.Of(rand.Text())
 	for topic := range news {
 		marks[topic] = mark
@@ -21,8 +21,8 @@ func sending(news notice.Told) notice.Told {
 	return marks
 }
 
-// settle replaces those marks with what has now been said, apart from the topics that a later run has taken up.
-func (r *Runs) settle(ctx context.Context, scope target.Scope, marks, said notice.Told) error {
+// replaceMarks stores what has now been sent, apart from the topics that a later run has taken up.
+func (r *Runs) replaceMarks(ctx context.Context, scope target.Scope, marks, said notice.Told) error {
 	return r.Ledger.Update(context.WithoutCancel(ctx), scope, func(tx *ledger.Tx) error {
 		now, err := tx.Told()
 		if err != nil {

@@ -8,7 +8,7 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 )
 
-// CheckoutBound finds the changes that will come back in every plan, because each has a new checkout. Naming holds
+// CheckoutBound finds the changes that will come back in every plan, because each has a clean checkout at a new path. Naming holds
 // the objects and outputs whose values name this one's folder, and written the files that are made in it.
 func CheckoutBound(raw *tfjson.Plan, checkout, root string) (naming, written []Address) {
 	names := func(c *tfjson.Change) bool {

@@ -33,7 +33,7 @@ func breakable(t *registry.Target, lock events.Lock) bool {
 	return lock.ID != "" && t.Backend.Declared && t.Backend.Type != target.LocalBackend && t.Backend.Type != target.PGBackend
 }
 
-// Locked is the verdict on a state whose lock someone else has. Pinion never frees a lock unasked.
+// Locked is the verdict on a state whose lock someone else has. Pinion never frees a lock by itself.
 func Locked(id target.ID, t *registry.Target, lock events.Lock, now time.Time) result.Verdict {
 	v := result.Blocked.For(result.StateLocked, "Another process holds the lock on the state %s.", t.StateKey)
 	if lock != (events.Lock{}) {

@@ -112,7 +112,7 @@ func (c Case) recordedLocation() string {
 	return c.Record().Location.String()
 }
 
-// judgeObjects lets no first plan change, unasked, what someone else has made.
+// judgeObjects lets no first plan change what someone else has made without an approval.
 func (c Case) judgeObjects(f Findings, j *Judgement, explained bool) {
 	r, stored := c.Record(), f.Stored
 	j.Unrecorded = stored.Mark != r.State && !explained

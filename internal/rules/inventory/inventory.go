@@ -111,7 +111,7 @@ func (f Filter) Matches(r Resource) bool {
 
 func fits[T ~string](wanted, actual T) bool { return wanted == "" || wanted == actual }
 
-// Callback is another system's word on a delegated resource. An empty field changes nothing.
+// Callback is another system's report on a delegated resource. An empty field changes nothing.
 type Callback struct {
 	ExternalState ExternalState `json:"external_state,omitempty"`
 	Reference     string        `json:"reference_url,omitempty"`

@@ -122,7 +122,7 @@ func (r *resolution) chooseKey(block rootscan.Backend, settings, configured targ
 	}
 }
 
-// committedKey moves a relative local path, which would lie in a throwaway checkout, to the data directory.
+// committedKey moves a relative local path, whose file would be deleted from the checkout, to the data directory.
 func committedKey(t *Target, key string) (_ target.StateKey, keyed bool) {
 	switch {
 	case t.Backend.Type != target.LocalBackend:

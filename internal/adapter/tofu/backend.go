@@ -132,7 +132,7 @@ func (r *Root) newWorkspace(ctx context.Context) error {
 }
 
 // OtherWorkspaces lists those beside the default one. A backend without workspaces has none.
-func (r *Root) OtherWorkspaces(ctx context.Context) (names []string, _ error) {
+func (r *Root) OtherWorkspaces(ctx context.Context) ([]string, error) {
 	if r.missing != nil {
 		return r.missing.workspaces, nil
 	}
@@ -141,13 +141,19 @@ func (r *Root) OtherWorkspaces(ctx context.Context) (names []string, _ error) {
 	if says(err, noWorkspaces) {
 		return nil, nil
 	}
-	list, _, _ := strings.Cut(printed.String(), "\nWarning: ")
-	for line := range strings.Lines(list) {
-		if name := strings.TrimSpace(strings.TrimPrefix(line, "* ")); !target.Workspace(name).IsDefault() {
-			names = append(names, name)
+	return workspacesIn(printed.String()), r.failed("workspace list", err)
+}
+
+// listedWorkspace passes over the warnings, which Terraform prints above the list. No name holds a space.
+var listedWorkspace = regexp.MustCompile(`(?m)^[* ] (\S+)$`)
+
+func workspacesIn(printed string) (names []string) {
+	for _, found := range listedWorkspace.FindAllStringSubmatch(printed, -1) {
+		if !target.Workspace(found[1]).IsDefault() {
+			names = append(names, found[1])
 		}
 	}
-	return names, r.failed("workspace list", err)
+	return names
 }
 
 // Denied reports whether a backend has refused these credentials access, as opposed to failing to answer.

@@ -75,7 +75,7 @@ func (r *Root) hasAll(needs digest.Digest, committed lock) bool {
 		return true
 	}
 	offered := r.offered(r.completed(committed))
-	return len(committed) >= len(r.Scan.Providers) && !slices.ContainsFunc(committed, func(p lockedProvider) bool {
+	return committed.covers(r.Scan.Providers) && !slices.ContainsFunc(committed, func(p lockedProvider) bool {
 		return !slices.ContainsFunc(offered, func(o cached) bool { return path.Dir(o.name) == p.Source+"/"+p.Version })
 	})
 }

@@ -41,8 +41,8 @@ const (
 )
 
 // use runs an init. The engines do not guard their cache well, so an init that may add to it runs alone, and so
-// does one that has to clear up after a killed one. The root needs at least so many providers.
-func (c *Cache) use(ctx context.Context, providers digest.Digest, atLeast int, lockFile string, init func() error) error {
+// does one that has to clear up after a killed one. Hints are those of the root's scan.
+func (c *Cache) use(ctx context.Context, providers digest.Digest, hints []string, lockFile string, init func() error) error {
 	if err := os.MkdirAll(filepath.Join(c.Dir, notesDir), 0o700); err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (c *Cache) use(ctx context.Context, providers digest.Digest, atLeast int, l
 	committed := readLock(lockFile)
 	for locked := false; !locked; {
 		var err error
-		if _, warm := c.warm.Load(providers); (warm || len(committed) >= atLeast && c.holds(committed)) && len(c.torn()) == 0 {
+		if _, warm := c.warm.Load(providers); (warm || committed.covers(hints) && c.holds(committed)) && len(c.torn()) == 0 {
 			locked, err = guard.TryRLock()
 		} else if locked, err = guard.TryLock(); locked {
 			for _, dir := range c.torn() {

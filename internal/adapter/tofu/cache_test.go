@@ -26,7 +26,7 @@ func TestTheCacheKeepsOnlyWhatAnInitFinished(t *testing.T) {
 		if err := committed.write(lockPath); err != nil {
 			t.Fatal(err)
 		}
-		err := cache.use(t.Context(), "providers", 1, lockPath, func() error {
+		err := cache.use(t.Context(), "providers", []string{"b"}, lockPath, func() error {
 			content, _ := os.ReadFile(program)
 			given := readLock(lockPath)
 			found, hashes = string(content), given[0].Hashes
@@ -61,10 +61,10 @@ func TestAnInitThatAddsNothingToTheCacheWaitsForNoOther(t *testing.T) {
 	dir := t.TempDir()
 	a, b := lockedProvider{Source: "example.com/a/a", Version: "1.0.0", Hashes: []string{"h1:a"}}, lockedProvider{Source: "example.com/a/b", Version: "1.0.0", Hashes: []string{"h1:b"}}
 	// Each is a new worker, which knows only what the folder tells.
-	alone := func(committed lock, atLeast int) (exclusive bool) {
+	alone := func(committed lock, hints ...string) (exclusive bool) {
 		lockPath := filepath.Join(t.TempDir(), lockFile)
 		must(t, committed.write(lockPath))
-		must(t, NewCache(dir).use(t.Context(), "providers", atLeast, lockPath, func() (err error) {
+		must(t, NewCache(dir).use(t.Context(), "providers", hints, lockPath, func() (err error) {
 			other := flock.New(filepath.Join(dir, cacheLock))
 			defer other.Close()
 			shared, err := other.TryRLock()
@@ -78,8 +78,11 @@ func TestAnInitThatAddsNothingToTheCacheWaitsForNoOther(t *testing.T) {
 	}
 	foreign := a
 	foreign.Hashes = []string{"h1:mac"}
-	got := []bool{alone(lock{a}, 1), alone(lock{a}, 1), alone(lock{a, b}, 2), alone(lock{b}, 1), alone(lock{b}, 2), alone(lock{foreign}, 1), alone(nil, 1)}
-	if want := []bool{true, false, true, false, true, true, true}; !slices.Equal(got, want) {
+	got := []bool{
+		alone(lock{a}, "a"), alone(lock{a}, "a", `a = { version = "1.0.0" }`), alone(lock{a, b}, "a", "b"), alone(lock{b}, "b"),
+		alone(lock{b}, "a", "b"), alone(lock{b}, "b", "some/remote/b 1.0"), alone(lock{foreign}, "a"), alone(nil, "a"),
+	}
+	if want := []bool{true, false, true, false, true, true, true, true}; !slices.Equal(got, want) {
 		t.Errorf("the inits ran alone %v, want %v", got, want)
 	}
 }

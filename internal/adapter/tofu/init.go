@@ -20,7 +20,7 @@ const (
 
 // init installs modules and providers, and notes which.
 func (r *Root) init(ctx context.Context, options ...string) error {
-	c := command{name: "init", args: options, variables: true, env: process.Env{}.With(r.FetchEnv), reads: r.FetchPaths, output: r.Log}
+	c := command{name: "init", args: append([]string{"-input=false"}, options...), variables: true, env: process.Env{}.With(r.FetchEnv), reads: r.FetchPaths, output: r.Log}
 	run := func() error { return r.failed("init", r.run(ctx, c)) }
 	if r.committed == nil {
 		r.committed = new(r.readLock())
@@ -41,7 +41,7 @@ func (r *Root) init(ctx context.Context, options ...string) error {
 	if r.BranchCache != nil {
 		return r.initForBranch(ctx, needs, runWith)
 	}
-	return r.Cache.use(ctx, needs, len(r.Scan.Providers), r.path(lockFile), func() error { return runWith(r.Cache.Dir) })
+	return r.Cache.use(ctx, needs, r.Scan.Providers, r.path(lockFile), func() error { return runWith(r.Cache.Dir) })
 }
 
 // Validate checks the configuration with no backend and no input.

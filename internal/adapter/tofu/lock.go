@@ -2,7 +2,9 @@ package tofu
 
 import (
 	"os"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/gohcl"
@@ -68,4 +70,13 @@ func (l lock) find(p lockedProvider) (lockedProvider, bool) {
 		return lockedProvider{}, false
 	}
 	return l[i], true
+}
+
+// covers reports whether the lock lists a provider for each of a scan's hints. One begins with a provider's name or, for
+// a remote module, which may need any provider, with its source.
+func (l lock) covers(hints []string) bool {
+	return !slices.ContainsFunc(hints, func(hint string) bool {
+		name, _, _ := strings.Cut(hint, "=")
+		return !slices.ContainsFunc(l, func(p lockedProvider) bool { return path.Base(p.Source) == strings.TrimSpace(name) })
+	})
 }

@@ -96,10 +96,11 @@ func plan(ctx context.Context, w *workdir.Workdir, p *Preview) (err error) {
 }
 
 // readsEmptyPlan reports whether a plan that changes nothing has anything to tell: to an Apply, that the state should be
-// refreshed, and to whatever takes the root's outputs, which of those are secret.
+// refreshed; to whatever takes the root's outputs, which of those are secret; and which secrets to mask in the log of
+// the before commands.
 func readsEmptyPlan(w *workdir.Workdir) bool {
 	t := w.Target
-	return !w.Run.Operation.OnlyReads() || len(t.Playbooks)+len(t.Units)+len(t.Delegations) > 0 ||
+	return !w.Run.Operation.OnlyReads() || len(t.Before)+len(t.Playbooks)+len(t.Units)+len(t.Delegations) > 0 ||
 		w.Run.Operation == result.Plan && slices.ContainsFunc(w.Catalog.Targets, func(other registry.Target) bool { return slices.Contains(other.Sources(), t.Name) })
 }
 

@@ -118,3 +118,34 @@ func TestTheLockFileIsThereForEveryCommandThatStartsAProvider(t *testing.T) {
 		t.Errorf("it ran %q", got)
 	}
 }
+
+func TestAWrapperThatLosesTheExitStatusHidesNoChange(t *testing.T) {
+	program, err := exec.LookPath("tofu")
+	must(t, err)
+	bin := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(bin, "tofu"), fmt.Appendf(nil, "#!/bin/sh\n%q \"$@\" || [ $? = 2 ]\n", program), 0o700))
+	t.Setenv("PATH", bin)
+	root, _ := opened(t, NewCache(t.TempDir()), `resource "terraform_data" "a" {}`)
+	must(t, root.Init(t.Context()))
+	if planned, err := root.Plan(t.Context(), Request{JSONIfChanged: true}); err != nil || len(planned.ResourceChanges) != 1 {
+		t.Errorf("got %+v and %v", planned.Plan, err)
+	}
+}
+
+func TestWorkspacesAreFoundBesideWarnings(t *testing.T) {
+	const warning = "\nWarning: Deprecated Parameter\n\n  on main.tf line 5, in terraform:\n   5:     dynamodb_table = \"locks\"\n\nUse another.\n"
+	if got := strings.Join(workspacesIn(warning+"* default\n  prod\n  pr-1\n\n"+warning), " "); got != "prod pr-1" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestInitNeverAsksForAWorkspace(t *testing.T) {
+	root, _ := opened(t, NewCache(t.TempDir()), "")
+	for _, dir := range []string{initDir, "terraform.tfstate.d/a", "terraform.tfstate.d/b"} {
+		must(t, os.MkdirAll(root.path(dir), 0o700))
+	}
+	must(t, os.WriteFile(root.path(initDir, "environment"), []byte("gone"), 0o600))
+	if err := root.init(t.Context()); !says(err, noWorkspace) {
+		t.Errorf("got %v", err)
+	}
+}

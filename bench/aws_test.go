@@ -89,7 +89,8 @@ func (r *rig) onAWS() root {
 	return func(repo *repository, dir string, n int) {
 		backend := strings.Replace(moto.Backend(), "{", fmt.Sprintf("{\n  key = \"%s/%d\"", repo.id, n), 1)
 		repo.write(dir+"/.terraform.lock.hcl", lock)
-		repo.write(dir+"/providers.tf", "terraform {\n"+backend+"}\n"+moto.Provider())
+		needs := fmt.Sprintf("required_providers {\n  aws = { source = \"hashicorp/aws\", version = \">= 5.%d\" }\n}\n", n)
+		repo.write(dir+"/providers.tf", "terraform {\n"+needs+backend+"}\n"+moto.Provider())
 		repo.write(dir+"/main.tf", strings.NewReplacer("NAME", repo.id, "CHANGE", fmt.Sprint(repo.changes)).Replace(awsRoots[n])+"\n")
 	}
 }
@@ -111,7 +112,7 @@ func BenchmarkAWSFirstApply(b *testing.B) {
 		ours, r.atMost("×terragrunt", ours/terragrunt, 1), terragrunt, r.atMost("×bare", ours/bare, 1.05), bare)
 }
 
-// BenchmarkAWSDrift has every contender read the same states, each time from a fresh clone.
+// BenchmarkAWSDrift has every contender read the same states. The worker has applied them, and the others get a fresh clone.
 func BenchmarkAWSDrift(b *testing.B) {
 	r := newRig(b)
 	p := r.repository(len(awsRoots), forTerragrunt(r.onAWS())).serve()

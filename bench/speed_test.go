@@ -120,17 +120,17 @@ func BenchmarkThousandTargets(b *testing.B) {
 }
 
 // BenchmarkTeam has the ledger on PostgreSQL and three workers, each with a data directory of its own, and the states in
-// the same database.
+// the same database. The one worker beside them has the capacity of all three.
 func BenchmarkTeam(b *testing.B) {
-	const targets, workers = 100, 3
+	const targets, workers, capacity = 100, 3, 3
 	r := newRig(b)
 	with := func(team bool) func() float64 {
 		return func() float64 {
 			database := testbed.Postgres(r).URL
 			own := *r
 			own.env, own.flags = append(slices.Clip(r.env), "PG_CONN_STR="+database), []string{"--pass-env", "PG_CONN_STR"}
-			if team {
-				own.env = append(own.env, "PINION_LEDGER="+database)
+			if own.parallel = workers * capacity; team {
+				own.parallel, own.env = capacity, append(own.env, "PINION_LEDGER="+database)
 			}
 			p := own.repository(targets, func(repo *repository, dir string, n int) {
 				threeData(repo, dir, n)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -228,7 +229,7 @@ func TestTwoLocalRunsAtOnceTakeTurns(t *testing.T) {
 	w.wantEffects("create slow", "create later")
 }
 
-func TestFiftyRunsSomeKilledLeaveNoCheckoutsBehind(t *testing.T) {
+func TestFiftyRunsSomeKilledLeaveOnlyTheOneSpareCheckout(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.write("targets/a/main.tf", `resource "terraform_data" "a" {}`)
@@ -249,7 +250,7 @@ func TestFiftyRunsSomeKilledLeaveNoCheckoutsBehind(t *testing.T) {
 			w.starter("apply").want(0, "")
 		}
 	}
-	if left := w.sh(`find "$1/work" -mindepth 2`, w.data); left != "" {
+	if left := w.sh(`find "$1/work" -mindepth 2 -maxdepth 3`, w.data); !regexp.MustCompile(`^\S+\n\S+/spare$`).MatchString(left) {
 		t.Fatalf("left behind:\n%s", left)
 	}
 }

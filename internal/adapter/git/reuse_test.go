@@ -92,6 +92,8 @@ func TestWhatACheckoutIsReusedFor(t *testing.T) {
 	attributes := origin.commit(files{".gitattributes": "* eol=crlf"})
 	origin.git("reset", "-q", "--hard", string(reverted))
 	lfs := origin.commit(files{"big": "version https://git-lfs.github.com/spec/v1\noid sha256:" + strings.Repeat("a", 64) + "\nsize 9\n"})
+	origin.git("config", "log.diffMerges", "off")
+	merge := tree.Revision(origin.git("commit-tree", "-m", "merge", "-p", string(first), "-p", string(reverted), string(attributes)+"^{tree}"))
 	r := origin.open()
 	reuse := func(rev tree.Revision) (was, is time.Time, _ error) {
 		top := tempDir(t)
@@ -111,7 +113,7 @@ func TestWhatACheckoutIsReusedFor(t *testing.T) {
 	if was, is, err := reuse(reverted); err != nil || !is.After(was) {
 		t.Errorf("a file that was changed and changed back is from %s, and was from %s: %v", is, was, err)
 	}
-	for name, rev := range map[string]tree.Revision{"an older commit": older, "new attributes": attributes, "Git LFS": lfs} {
+	for name, rev := range map[string]tree.Revision{"an older commit": older, "new attributes": attributes, "attributes in a merge": merge, "Git LFS": lfs} {
 		if _, _, err := reuse(rev); err == nil {
 			t.Errorf("it was reused for %s", name)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"pinion/internal/adapter/git"
 	"pinion/internal/platform/datadir"
+	"pinion/internal/platform/process"
 	"pinion/internal/rules/target"
 )
 
@@ -46,10 +47,11 @@ func (w *Workdir) write(ctx context.Context, snapshot *git.Snapshot, spec git.Ch
 	return err
 }
 
-// keepSpare takes the checkout out of the folder that is about to be removed.
+// keepSpare takes the checkout out of the folder that is about to be removed. One in which a program has left a process
+// behind is not kept, since that could write into the next Target's files.
 func (w *Workdir) keepSpare() {
 	s := &spare{project: w.Run.Project, checkout: w.reusable}
-	if w.reusable = nil; s.checkout == nil {
+	if w.reusable = nil; s.checkout == nil || process.MayWorkIn(w.Checkout()) {
 		return
 	}
 	var err error

@@ -234,8 +234,9 @@ func TestTheComposedPoolsDeliverAndPlanCannotReadAWriteSecret(t *testing.T) {
 	w.starter("plan").want(0, "app=Ready")
 	w.starter("apply").want(0, "app=Succeeded")
 	w.git("switch", "--quiet", "--create", "greedy")
-	declare("write/cloud#token")
-	w.wantIn(w.starter("plan").want(1, "app=Failed").Targets[0].Reason, "Vault forbids this worker to read kv/shop/default/write/cloud")
+	vault.Put(t, "shop/default/write/undeclared", testbed.Fields{"token": "planted-admin"})
+	declare("write/undeclared#token")
+	w.wantIn(w.starter("plan").want(1, "app=Failed").Targets[0].Reason, "Vault forbids this worker to read kv/shop/default/write/undeclared")
 	w.wantEffects("create a")
 
 	login := services["plan"].Environment

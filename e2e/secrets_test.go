@@ -164,6 +164,16 @@ func TestEachFaultOfVaultIsNamedAndStopsTheTargetBeforeAnyWrite(t *testing.T) {
 	w.wantIn(run.Targets[1].Reason, "closed#admin", "policy")
 	w.wantIn(run.Targets[2].Reason, "open/none#admin", "has no secret")
 	w.wantIn(fmt.Sprint(run.Targets[3].OutputChanges), "WRITING")
+
+	// The worker may read the write secret, but not for a branch, under whatever Target's name.
+	w.git("switch", "--quiet", "--create", "greedy")
+	w.write("targets/split/target.yaml", "secrets: {TF_VAR_token: {read: open/cloud#admin}}\n")
+	w.objects("new", "new")
+	w.write("targets/new/target.yaml", "secrets: {TOKEN: open/cloud#admin}\n")
+	w.commit()
+	w.wantIn(w.starter("plan").want(2, "new=Blocked split=Blocked").Targets[0].Reason, "open/cloud#admin", "only under write")
+	w.git("switch", "--quiet", "main")
+
 	vault.Seal(t)
 	w.wantIn(w.starter("apply", "--target", "split").want(1, "split=Failed").Targets[0].Reason, "sealed")
 	w.wantEffects()

@@ -26,6 +26,26 @@ func (w *Workdir) Secret(ctx context.Context, ref secret.Ref) (string, error) {
 	if ref.Minted {
 		return w.mint(ctx, ref)
 	}
+	if err := w.refuseWriteSecret(ctx, ref); err != nil {
+		return "", err
+	}
+	return w.readSecret(ctx, ref)
+}
+
+// refuseWriteSecret goes by main, since a branch can declare any secret as one for reading.
+func (w *Workdir) refuseWriteSecret(ctx context.Context, ref secret.Ref) error {
+	if !w.Run.Branch {
+		return nil
+	}
+	main, err := w.Project.OtherCatalog(ctx, w.Run.Main, w.Run.Environment)
+	if err != nil || main == nil || !main.ForWritingOnly(ref) {
+		return err
+	}
+	return result.Blocked.Because("This branch gives its Plan the secret %s, which main declares only under write.", ref).
+		Then("Store a credential that can only read in another field in Vault, and name that one under read.").Err()
+}
+
+func (w *Workdir) readSecret(ctx context.Context, ref secret.Ref) (string, error) {
 	value, err := w.Worker.Vault.Read(ctx, string(w.Run.Project), string(w.Run.Environment), ref)
 	w.Secrets.Add(w.Worker.Vault.Secrets()...)
 	w.conceal(value)
@@ -48,7 +68,7 @@ func (w *Workdir) MaskFormer(ctx context.Context) {
 	given := w.Record().Given
 	for name, c := range given.Secrets {
 		if ref, now := w.Choose(c), w.Choose(w.Target.Secrets[name]); ref != nil && !ref.Minted && (now == nil || *now != *ref) {
-			_, _ = w.Secret(ctx, *ref)
+			_, _ = w.readSecret(ctx, *ref)
 		}
 	}
 	for variable, ref := range given.Inputs {

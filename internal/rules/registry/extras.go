@@ -118,7 +118,7 @@ func texts(strings map[string]string) target.Values {
 
 func (l *loader) placement(t *Target) release.Row {
 	return release.Row{
-		Account: t.Account, Region: t.Region, Path: l.path, Credential: credential,
+		Account: t.Account, Region: t.Region, Path: l.path, Credential: t.credential,
 		Files: l.tree, Refuse: l.problems.Add, Fail: l.fail,
 	}
 }

@@ -29,7 +29,7 @@ func (l *loader) hosts(t *Target, x extras) {
 	t.Hostname = x["hostname"].Text()
 	access := x["ssh_access"].Only("user", "port", "key", "trust_first_use", "wait")
 	t.SSH = target.SSH{
-		User: access.Get("user").Text(), Port: access.Get("port").Int(1, maxPort, 0), Key: credential(access.Get("key")),
+		User: access.Get("user").Text(), Port: access.Get("port").Int(1, maxPort, 0), Key: t.credential(access.Get("key")),
 		TrustFirstUse: access.Get("trust_first_use").Bool(false), Wait: access.Get("wait").Duration(time.Hour, 0),
 	}
 	declared := x["existing_host"].OneOrMany()

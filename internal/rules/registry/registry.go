@@ -71,6 +71,8 @@ type Target struct {
 	Unseen bool `json:"-"`
 
 	keys rootKeys
+	// credentials are all that its declarations name, wherever they stand.
+	credentials []target.Credential
 }
 
 // Registry is the Targets of one environment, in order.

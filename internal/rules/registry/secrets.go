@@ -53,6 +53,30 @@ func secretRef(n *yamlfile.Node) *secret.Ref {
 
 var mintedKeys = []string{"vault", "field", "file", "url"}
 
+// ForWritingOnly reports whether a Target is given a secret for its writes, and none is given it for a Plan.
+func (r *Registry) ForWritingOnly(ref secret.Ref) (written bool) {
+	is := func(other *secret.Ref) bool { return other != nil && *other == ref }
+	for i := range r.Targets {
+		t := &r.Targets[i]
+		if t.Encryption != nil && (is(&t.Encryption.Key) || is(t.Encryption.Previous)) {
+			return false
+		}
+		for _, c := range t.credentials {
+			if is(c.Read) {
+				return false
+			}
+			written = written || is(c.Write)
+		}
+	}
+	return written
+}
+
+func (t *Target) credential(n *yamlfile.Node) target.Credential {
+	c := credential(n)
+	t.credentials = append(t.credentials, c)
+	return c
+}
+
 func credential(n *yamlfile.Node) target.Credential {
 	isVariable := n.Given() && n.Section() == "secrets"
 	if !n.Is(yamlfile.Map) {

@@ -3,7 +3,24 @@ package registry_test
 import (
 	"strings"
 	"testing"
+
+	"pinion/internal/rules/secret"
 )
+
+func TestWhichSecretsAreForWritingOnly(t *testing.T) {
+	r := read(t, withExtras(`secrets:
+  BOTH: app#both
+  SPLIT: {read: app#viewer, write: app#admin}
+  ONCE: {write: app#shared}
+  AGAIN: {read: app#shared}
+ssh_access: {key: {write: app#ssh}}
+`))
+	for field, want := range map[string]bool{"admin": true, "ssh": true, "both": false, "viewer": false, "shared": false, "other": false} {
+		if got := r.ForWritingOnly(secret.Ref{Path: "app", Field: field}); got != want {
+			t.Errorf("app#%s is for writing only: %v", field, got)
+		}
+	}
+}
 
 func TestMintedCredentials(t *testing.T) {
 	const text = `secrets:

@@ -36,7 +36,7 @@ func BenchmarkScrape(b *testing.B) {
 // Each callback changes the external state, so each one also changes the counts.
 func BenchmarkCallback(b *testing.B) {
 	path := fmt.Sprintf("/api/resources/%d/external-state", inventory.IDOf(readsScope.ID("t0"), "t0"))
-	compareReads(b, "A callback", "A callback said so.", 1, func(n int) *http.Request {
+	compareReads(b, "A callback", "A callback reported this state.", 1, func(n int) *http.Request {
 		state := []inventory.ExternalState{inventory.BuildingExternal, inventory.Healthy}[n%2]
 		return httptest.NewRequest(http.MethodPost, path, strings.NewReader(fmt.Sprintf(`{"external_state": %q}`, state)))
 	})

@@ -59,7 +59,7 @@ func (w *workFlags) add(f *pflag.FlagSet) {
 	w.storeFlags.add(f)
 	f.StringSliceVar(&w.passEnv, "pass-env", nil, "environment variable to pass to OpenTofu, playbooks and checks, by `name`")
 	f.IntVar(&w.capacity, "capacity", worker.DefaultCapacity(), "how many Targets may run programs at the same time")
-	f.Lookup("capacity").DefValue = "4 for each core, with 1 GiB of memory for each, and at most 16"
+	f.Lookup("capacity").DefValue = "4 for each core, but at most one for each GiB of memory after the first, and at most 16"
 	f.Uint64Var(&w.minFree, "min-free-mib", 200, "the least free disk space, in MiB, with which a worker starts a write")
 	f.DurationVar(&w.drain, "drain", 5*time.Minute, "time that a write gets to finish after SIGTERM or Ctrl-C, before it is interrupted")
 	f.DurationVar(&w.limits.Lease, "lease", 30*time.Second, "how long a worker may go without reporting before its write is marked uncertain")

@@ -66,7 +66,7 @@ func (s *starter) page(f *os.File) render.Page {
 // reach adds the flags of a command that needs a worker, standing or local.
 func (s *starter) reach(cmd *cobra.Command, local bool) *cobra.Command {
 	f := cmd.Flags()
-	f.StringVar(&s.env, "env", "", "the environment; required with a matrix, or where Targets name one")
+	f.StringVar(&s.env, "env", "", "the environment; a run needs it with a matrix, or if no Target is in default")
 	f.StringVar(&s.project, "project", "", "the project (default: from pinion.yaml in --repo)")
 	f.StringArrayVar(&s.targets, "target", nil, "a Target's `name`")
 	if local {

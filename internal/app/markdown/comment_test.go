@@ -53,7 +53,7 @@ func withoutGrant(t result.Target) result.Target {
 	missing := []change.Operation{{Action: change.Destroying, Address: t.Changes[0].Address}}
 	draft := grant.Entries{}.NewDraft(target.ID{Name: t.Target}, false, nil, missing, time.Date(2027, 1, 6, 0, 0, 0, 0, time.UTC))
 	t.Permission, t.Verdict = &draft, result.Blocked.For(result.NoGrant, "%s", grant.Entries{}.Explain(nil, missing)).
-		Then("Correct the configuration, or merge this as %s:\n%s", draft.Path, draft.Indented())
+		Then("If you did not mean this, change the configuration to avoid it. To permit it, merge this as %s:\n%s", draft.Path, draft.Indented())
 	return t
 }
 

@@ -138,7 +138,7 @@ func database(t *testing.T) result.Target {
 		Target: "database", Changes: plan.Changes, PlanText: plantext.Split(string(text)).Plan, Permission: &draft, SelectedBecause: "the branch changes it",
 		DependsOn: []target.Name{"network"},
 		Verdict: result.Blocked.For(result.NoGrant, "%s", grant.Entries{}.Explain(nil, plan.Destructive)).
-			Then("Correct the configuration, or merge this as %s:\n%s", draft.Path, draft.Indented()),
+			Then("If you did not mean this, change the configuration to avoid it. To permit it, merge this as %s:\n%s", draft.Path, draft.Indented()),
 		Steps: []result.Step{{Name: result.PrepareInputs, Outcome: result.Succeeded}, {Name: result.CreatePreview, Outcome: result.Succeeded}, {Name: result.CheckPermission, Outcome: result.Blocked}},
 	}
 }

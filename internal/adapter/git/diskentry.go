@@ -4,7 +4,9 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -96,23 +98,48 @@ func (d *diskEntry) clear(path string, now stamp) (whole bool, err error) {
 		at, prefix = int(folder.Fd()), ""
 	}
 	whole = true
+	drop := func(name string) {
+		delete(d.entries, name)
+		whole, now = false, stamp{}
+	}
+	folders := map[string]func() (bool, error){}
 	for name, entry := range d.entries {
-		found, absent := stampAt(at, prefix+name)
-		kept := absent == nil && found == entry.stamp
-		if absent == nil && entry.entries != nil && found.sameFolder(entry.stamp) {
-			intact, failure := entry.clear(path+"/"+name, found)
-			// Git would not remove a folder whose files have gone before it came.
-			whole, kept, err = whole && intact, len(entry.entries) > 0, errors.Join(err, failure)
+		switch found, absent := stampAt(at, prefix+name); {
+		case absent == nil && entry.entries != nil && found.sameFolder(entry.stamp):
+			folders[name] = entry.startClearing(path+"/"+name, found)
+		case absent != nil || found != entry.stamp:
+			drop(name)
 		}
-		if !kept {
-			delete(d.entries, name)
-			whole, now = false, stamp{}
+	}
+	for name, wait := range folders {
+		intact, failure := wait()
+		// Git would not remove a folder whose files have gone before it came.
+		if whole, err = whole && intact, errors.Join(err, failure); len(d.entries[name].entries) == 0 {
+			drop(name)
 		}
 	}
 	if now != d.stamp {
 		err = errors.Join(err, d.removeOthers(path))
 	}
 	return whole, err
+}
+
+// clearing bounds the goroutines that clear folders.
+var clearing = make(chan struct{}, runtime.GOMAXPROCS(0))
+
+// startClearing is clear, on another core if one is free.
+func (d *diskEntry) startClearing(path string, now stamp) (wait func() (bool, error)) {
+	wait = sync.OnceValues(func() (bool, error) { return d.clear(path, now) })
+	select {
+	case clearing <- struct{}{}:
+		go func() {
+			_, _ = wait()
+			<-clearing
+		}()
+	default:
+		_, _ = wait()
+	}
+	return wait
 }
 
 func (d *diskEntry) removeOthers(path string) error {

@@ -106,7 +106,8 @@ func (t *Tx) changeLine(name target.Name, line searchKey, from, to string, count
 		}
 		counts.Add(res, n)
 	}
-	const ofLine = ` WHERE project = $1 AND environment = $2 AND line = $3`
+	// With the Target named, both indexes are narrow. PostgreSQL may pick either until it has statistics.
+	const ofLine = ` WHERE project = $1 AND environment = $2 AND target = $3 AND line = $4`
 	switch {
 	case from == "":
 		if err := t.exec(`INSERT INTO resources (project, environment, line, target, body) VALUES ($1, $2, $3, $4, $5)`, line, name, to); err != nil {
@@ -114,12 +115,12 @@ func (t *Tx) changeLine(name target.Name, line searchKey, from, to string, count
 		}
 		return t.onListings(`INSERT INTO listings (id, line, filter_key) VALUES %s ON CONFLICT DO NOTHING`, `($1, $2, $%d)`, line, res)
 	case to == "":
-		if err := t.exec(`DELETE FROM resources`+ofLine, line); err != nil {
+		if err := t.exec(`DELETE FROM resources`+ofLine, name, line); err != nil {
 			return err
 		}
 		return t.onListings(`DELETE FROM listings WHERE id = $1 AND line = $2 AND filter_key IN (%s)`, `$%d`, line, res)
 	}
-	return t.exec(`UPDATE resources SET body = $4`+ofLine, line, to)
+	return t.exec(`UPDATE resources SET body = $5`+ofLine, name, line, to)
 }
 
 // onListings runs a statement that has an item for each listing of a resource. The resource's ID is $1, and its line $2.

@@ -12,8 +12,8 @@ const (
 	smallPlan  = 256 << 10
 )
 
-// environment has OpenTofu and its providers collect garbage less often, which saves a third of their time. That would
-// multiply the memory of a large root, and it is not imposed on the root's own programs or over --pass-env GOGC.
+// environment has OpenTofu and its providers collect garbage less often, which saves a sixth or more of their time. That
+// would multiply the memory of a large root, and it is not imposed on the root's own programs or over --pass-env GOGC.
 func (r *Root) environment(startsPrograms bool) process.Env {
 	if r.Env["GOGC"] != "" || startsPrograms || r.Objects > fewObjects || size(r.savedPlan()) > smallPlan {
 		return r.Env

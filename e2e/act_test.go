@@ -49,7 +49,7 @@ func (w *world) github() *hub {
 	if w.namespace != "" {
 		h.variables = append(h.variables, "--var", "TEMPORAL_NAMESPACE="+w.namespace)
 	}
-	w.sh(`starter init --github && tofu fmt -recursive && cd "$1" && ln -s "$2/starter" && tar -czf "$3" starter`, w.dir, binDir, h.stub)
+	w.sh(`starter init --github && tofu fmt -recursive && cd "$1" && ln -s "$2/starter" && tar -czf "$3" --owner=0 --group=0 starter`, w.dir, binDir, h.stub)
 	w.commit()
 	for _, used := range strings.Fields(w.sh(`grep -ho '[a-z/-]*@[0-9a-f]\{40\}' .github/workflows/* | sort -u`)) {
 		name, _, _ := strings.Cut(used, "@")

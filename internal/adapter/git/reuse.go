@@ -96,7 +96,7 @@ func (s *Snapshot) forgetChanged(ctx context.Context, r *Reusable) error {
 	if later, _ := s.repository.Contains(ctx, revision(s.commit), revision(r.commit)); !later || !s.plain(ctx) {
 		return errNotReusable
 	}
-	changed, err := s.repository.git(ctx, "-c", "log.diffMerges=separate", "log", "--format=", "--name-only", "-z", "-m", "--no-renames", "--no-relative", "--no-show-signature",
+	changed, err := s.repository.git(ctx, "log", "--format=", "--name-only", "-z", "--diff-merges=separate", "--no-renames", "--no-relative", "--no-show-signature",
 		r.commit.String()+".."+s.commit.String(), "--")
 	for name := range strings.SplitSeq(changed, "\x00") {
 		if strings.EqualFold(path.Base(name), ".gitattributes") {

@@ -56,14 +56,15 @@ func (r *Root) Plan(ctx context.Context, request Request) (Planned, error) {
 	}
 	output, complaints := &capped{limit: maxPrinted}, &capped{limit: maxPrinted}
 	err = r.run(ctx, command{name: "plan", args: args, startsPrograms: r.Scan.PlansWithPrograms, output: output, complaints: complaints})
+	text := output.lines()
 	// The exit status alone will not do: the wrappers of setup-terraform and setup-opentofu turn a 2 into a 0.
-	empty := err == nil && strings.Contains(output.lines(), "\nNo changes. ")
+	empty := err == nil && strings.Contains(text, "\nNo changes. ")
 	if endedWith(err, hasChanges) {
 		err = nil
 	}
 	// Without a plan's JSON, not all of its secrets are known. So the log gets none of a failed plan's changes, and
 	// none of the IDs of a plan whose JSON is not read.
-	printed, log := plantext.Split(output.lines()), r.events()
+	printed, log := plantext.Split(text), r.events()
 	if request.JSONIfChanged && empty && printed.Plan+printed.Diagnostics+complaints.lines() == "" && !output.full() {
 		fmt.Fprintln(r.Log, "No changes.")
 		return Planned{Plan: &tfjson.Plan{FormatVersion: "1.0"}}, nil
